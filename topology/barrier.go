@@ -1,0 +1,162 @@
+package topology
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/freshetfeed/freshet/topology/internal/broker"
+	"github.com/freshetfeed/freshet/topology/internal/store"
+)
+
+// loopHops is how many trips round a loop the barrier waits for. Under steady traffic a loop is never empty, and the
+// barrier cannot tell the records that it waits for from later ones.
+const loopHops = 16
+
+// Sync implements [Host]. It fails when Kafka cannot be reached, and waits for as long as a group is held.
+func (r *Runtime) Sync(ctx context.Context) error {
+	answer := make(chan error, 1)
+	return exchange(ctx, r.life, r.syncs, answer, answer)
+}
+
+// runSyncs lets all callers that are waiting share the next pass through the graph.
+func (r *Runtime) runSyncs() {
+	for callers := gather(r.life, r.syncs); callers != nil; callers = gather(r.life, r.syncs) {
+		err := r.pass(r.life, r.layout.plans)
+		for _, answer := range callers {
+			answer <- err
+		}
+	}
+}
+
+// CatchUp implements [Host].
+func (r *Runtime) CatchUp(ctx context.Context, group string) error {
+	p := r.layout.plan(group)
+	if p == nil {
+		return fmt.Errorf("no group is named %s", group)
+	}
+	return r.pass(ctx, []*plan{p})
+}
+
+// Ping implements [Host].
+func (r *Runtime) Ping(ctx context.Context) error {
+	// sarama's requests take no context, and one to a broker that has gone silent lasts until the read timeout.
+	answer := make(chan error, 1)
+	go func() {
+		_, err := r.client.HighWatermarks(ctx, broker.Partitions(r.layout.topic(DeadLetters.def), 1))
+		answer <- err
+	}()
+	if err := exchange[struct{}](ctx, r.life, nil, struct{}{}, answer); err != nil {
+		return fmt.Errorf("kafka: %w", err)
+	}
+	return nil
+}
+
+// pass waits for each group in turn. A group's offsets become visible no earlier than its outputs are written, so the
+// next group's ends include them.
+func (r *Runtime) pass(ctx context.Context, plans []*plan) error {
+	for _, p := range plans {
+		if err := r.awaitGroup(ctx, p); err != nil {
+			return fmt.Errorf("wait for %s: %w", p.name, err)
+		}
+	}
+	for _, p := range plans {
+		if err := r.awaitReplica(ctx, p); err != nil {
+			return fmt.Errorf("wait for the views of %s: %w", p.name, err)
+		}
+	}
+	return nil
+}
+
+func (r *Runtime) awaitGroup(ctx context.Context, p *plan) error {
+	hops := 0
+	if slices.ContainsFunc(p.inputs, func(in *input) bool { return slices.Contains(r.layout.writers(in.stream), p.groupDef) }) {
+		hops = loopHops
+	}
+	var reached map[broker.Partition]int64
+	for range 1 + hops {
+		ends, err := r.client.Ends(ctx, p.inputPartitions())
+		if err != nil || maps.Equal(ends, reached) {
+			return err
+		}
+		err = broker.Poll(ctx, func() (bool, error) {
+			committed, err := r.committed(ctx, p)
+			for in, end := range ends {
+				// A group that has yet to take up a partition might begin after records that are written next.
+				if at, begun := committed[in]; !begun || at.next < end {
+					return false, err
+				}
+			}
+			return true, err
+		})
+		if err != nil {
+			return err
+		}
+		reached = ends
+	}
+	return nil
+}
+
+// committed returns a group's progress in the partitions that it has taken up.
+func (r *Runtime) committed(ctx context.Context, p *plan) (map[broker.Partition]progress, error) {
+	positions, err := r.client.Positions(ctx, p.id, p.inputPartitions())
+	if err != nil {
+		return nil, err
+	}
+	all := make(map[broker.Partition]progress, len(positions))
+	for in, at := range positions {
+		if all[in], err = progressAt(at); err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
+// awaitReplica waits until this instance's copy of a group's tables, if it has one, holds all that is committed now.
+func (r *Runtime) awaitReplica(ctx context.Context, keeper *plan) error {
+	replica := r.replicas[keeper.changelog]
+	if replica == nil {
+		return nil
+	}
+	err := r.awaitFollowers(ctx, replica.byPartition(keeper.changelog))
+	if err == nil {
+		replica.ready.Store(true)
+	}
+	return err
+}
+
+func (r *replica) byPartition(topic string) map[broker.Partition]*store.Follower {
+	followers := map[broker.Partition]*store.Follower{}
+	for i, f := range r.followers {
+		followers[broker.Partition{Topic: topic, Index: int32(i)}] = f
+	}
+	return followers
+}
+
+func (r *Runtime) awaitFollowers(ctx context.Context, followers map[broker.Partition]*store.Follower) error {
+	if len(followers) == 0 {
+		return nil
+	}
+	ends, err := r.client.Ends(ctx, slices.Collect(maps.Keys(followers)))
+	if err != nil {
+		return err
+	}
+	for p, f := range followers {
+		if err := broker.Poll(ctx, func() (bool, error) { return f.Reached(ends[p]) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// sleep reports whether the pause ended before ctx did.
+func sleep(ctx context.Context, pause time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(pause):
+		return true
+	}
+}

@@ -1,0 +1,83 @@
+package topology
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+const (
+	// maxEpochAge is how long the effects of a busy task may wait for their commit.
+	maxEpochAge = 100 * time.Millisecond
+	// minCommitGap keeps a trickle of records from costing a transaction each.
+	minCommitGap = 5 * time.Millisecond
+)
+
+func (s *session) ready(urgent bool) {
+	if notify(s.dirty); urgent {
+		notify(s.urgent)
+	}
+}
+
+// runCommitter commits whenever a task goes idle, an epoch is full or one is old, and once more when the session ends.
+func (s *session) runCommitter() {
+	// A commit is not cut short when the session ends: the member keeps its generation until Cleanup returns.
+	ctx := context.WithoutCancel(s.life)
+	for last := false; !last; {
+		select {
+		case <-s.idle:
+			last = true
+		case <-s.dirty:
+			select {
+			case <-s.urgent:
+			case <-s.idle:
+			case <-time.After(maxEpochAge):
+			}
+		}
+		began := time.Now()
+		if err := s.commit(ctx); err != nil {
+			s.fail(fmt.Errorf("commit: %w", err))
+			return
+		}
+		sleep(s.life, minCommitGap-time.Since(began))
+	}
+}
+
+// commit seals the open epoch of every task and makes them durable. It is the only way in which a handler's effects
+// leave memory.
+//
+//  1. One Kafka transaction carries the epochs' outputs and dead letters, one changelog record for each key that
+//     changed, and the input offsets of every task that took part. Readers use read_committed, so they see all of it
+//     or none.
+//  2. Only then does each task's store take its changes, with the changelog's new end, in one batch. A store is
+//     therefore never ahead of Kafka, and goka's recovery brings it level.
+//  3. Commits run one at a time. After a failure there is no further one: whether the last went through is not known,
+//     so the session ends, and the next learns it from Kafka.
+//
+// A former owner is fenced by its generation (KIP-447). The offsets name it, and the coordinator refuses them once
+// the group has moved on, so the transaction cannot commit. If they were accepted in time, the new owner's offset
+// fetch waits until that transaction has ended, and its recovery until the changelog is stable.
+//
+// Without a transaction the order is outputs, changelog, offsets, so that a crash repeats records and loses none.
+func (s *session) commit(ctx context.Context) error {
+	var epochs []*epoch
+	for _, w := range s.workers {
+		if e := w.seal(); e != nil {
+			epochs = append(epochs, e)
+		}
+	}
+	if len(epochs) == 0 {
+		return nil
+	}
+	w := writesOf(epochs)
+	ends, err := s.writer.Commit(ctx, s.identity, w.positions, w.outputs, w.changelog)
+	if err != nil {
+		return err
+	}
+	for _, e := range epochs {
+		if err := e.store(ends[e.changelog()]); err != nil {
+			return err
+		}
+	}
+	return nil
+}

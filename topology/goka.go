@@ -1,0 +1,157 @@
+package topology
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"hash"
+	"log/slog"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/IBM/sarama"
+	"github.com/lovoo/goka"
+	"github.com/lovoo/goka/codec"
+	"github.com/lovoo/goka/storage"
+
+	"github.com/freshetfeed/freshet/topology/internal/broker"
+)
+
+// This file hands groups and views to goka, through its builders.
+
+// startMember runs a goka processor for a group.
+func (r *Runtime) startMember(p *plan) error {
+	m := &member{runtime: r, plan: p, log: r.layout.config.Logger.With("group", p.name), hangs: map[unit]int{}}
+	var err error
+	if m.client, err = r.dial(nil); err != nil {
+		return err
+	}
+	inputs, err := r.dial(func(c *sarama.Config) {
+		c.Consumer.Group.InstanceId = r.instance
+		c.Consumer.Offsets.AutoCommit.Enable = false
+	})
+	if err != nil {
+		return err
+	}
+	tables, err := r.dial(nil)
+	if err != nil {
+		return err
+	}
+	var edges []goka.Edge
+	for _, from := range p.sources {
+		edges = append(edges, goka.Input(goka.Stream(from.topic), new(codec.Bytes), nil)) // A session reads the claims.
+	}
+	for topic := range p.joined() {
+		edges = append(edges, goka.Join(goka.Table(topic), new(codec.Bytes)))
+	}
+	if len(p.tables) > 0 {
+		edges = append(edges, goka.Persist(new(codec.Bytes)))
+	}
+	processor, err := goka.NewProcessor(nil, goka.DefineGroup(goka.Group(strings.TrimSuffix(p.changelog, "-table")), edges...),
+		goka.WithLogger(gokaLog{m.log}),
+		goka.WithStorageBuilder(m.openStore),
+		goka.WithTopicManagerBuilder(r.topicManager),
+		goka.WithConsumerSaramaBuilder(consumerOf(tables)),
+		goka.WithBackoffBuilder(gokaBackoff),
+		goka.WithProducerBuilder(func([]string, string, func() hash.Hash32) (goka.Producer, error) { return noProducer{}, nil }),
+		goka.WithConsumerGroupBuilder(func([]string, string, string) (sarama.ConsumerGroup, error) {
+			group, err := sarama.NewConsumerGroupFromClient(p.id, inputs)
+			m.ConsumerGroup = group
+			return m, err
+		}),
+	)
+	if err != nil {
+		return err
+	}
+	r.run(m.log, processor.Run)
+	return nil
+}
+
+// startView runs a goka view of the tables of a group that are served or looked up.
+func (r *Runtime) startView(keeper *plan) error {
+	options := r.storeOptions(filepath.Join("views", keeper.name), keeper.changelog, keeper.copied)
+	options.CacheBytes = r.layout.config.CacheBytes
+	replica, err := openReplica(keeper, options)
+	if err != nil {
+		return err
+	}
+	r.replicas[keeper.changelog], r.closers = replica, append(r.closers, replica.db.Close)
+	client, err := r.dial(nil)
+	if err != nil {
+		return err
+	}
+	log := r.layout.config.Logger.With("view", keeper.name)
+	view, err := goka.NewView(nil, goka.Table(keeper.changelog), new(codec.Bytes),
+		goka.WithViewLogger(gokaLog{log}),
+		goka.WithViewAutoReconnect(),
+		goka.WithViewBackoffBuilder(gokaBackoff),
+		goka.WithViewTopicManagerBuilder(r.topicManager),
+		goka.WithViewConsumerSaramaBuilder(consumerOf(client)),
+		goka.WithViewStorageBuilder(func(_ string, p int32) (storage.Storage, error) { return replica.followers[p], nil }),
+	)
+	if err != nil {
+		return err
+	}
+	r.run(log, view.Run)
+	r.running.Go(func() {
+		for failures := 0; r.awaitReplica(r.life, keeper) != nil && sleep(r.life, backoff(failures)); {
+			failures++
+		}
+	})
+	return nil
+}
+
+// run runs something of goka's that should end only with the runtime. If it ends sooner, so does the runtime, and
+// callers of Sync and Publish learn why.
+func (r *Runtime) run(log *slog.Logger, run func(context.Context) error) {
+	r.running.Go(func() {
+		if err := run(r.life); r.life.Err() == nil {
+			log.Error("stopped for good", "error", err)
+			r.stop(errors.Join(errClosed, err))
+		}
+	})
+}
+
+func consumerOf(client *broker.Client) goka.SaramaConsumerBuilder {
+	return func([]string, string) (sarama.Consumer, error) { return sarama.NewConsumerFromClient(client) }
+}
+
+func gokaBackoff() (goka.Backoff, error) {
+	return goka.NewSimpleBackoff(100*time.Millisecond, 2*time.Second), nil
+}
+
+// topics is goka's topic manager. The runtime has created and checked every topic already.
+type topics struct{ runtime *Runtime }
+
+func (r *Runtime) topicManager([]string) (goka.TopicManager, error) { return topics{r}, nil }
+
+// GetOffset gives goka the end of committed data as the newest offset. goka restores a table until it has seen the
+// record before that offset, and would wait for ever for a transaction's marker.
+func (t topics) GetOffset(topic string, partition int32, which int64) (int64, error) {
+	p, find := broker.Partition{Topic: topic, Index: partition}, t.runtime.client.Starts
+	if which == sarama.OffsetNewest {
+		find = t.runtime.client.Ends
+	}
+	offsets, err := find(t.runtime.life, []broker.Partition{p})
+	return offsets[p], err
+}
+
+func (t topics) Partitions(topic string) ([]int32, error) { return t.runtime.client.Partitions(topic) }
+
+func (topics) EnsureTableExists(string, int) error                         { return nil }
+func (topics) EnsureStreamExists(string, int) error                        { return nil }
+func (topics) EnsureTopicExists(string, int, int, map[string]string) error { return nil }
+func (topics) Close() error                                                { return nil }
+
+// noProducer stands where goka wants a producer. goka emits only from its own callbacks, and is given none.
+type noProducer struct{ goka.Producer }
+
+func (noProducer) Close() error { return nil }
+
+// gokaLog passes on goka's messages, which it writes for every rebalance, at debug level.
+type gokaLog struct{ log *slog.Logger }
+
+func (l gokaLog) Print(args ...any)                 { l.log.Debug(fmt.Sprint(args...)) }
+func (l gokaLog) Println(args ...any)               { l.Print(args...) }
+func (l gokaLog) Printf(format string, args ...any) { l.Print(fmt.Sprintf(format, args...)) }

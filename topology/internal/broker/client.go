@@ -1,0 +1,164 @@
+// Package broker holds the Kafka requests that the runtime makes beside goka's: topic checks, the end of committed
+// data, group offsets, and the transactions that carry epochs.
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/IBM/sarama"
+)
+
+// Partition names one partition of a topic.
+type Partition struct {
+	Topic string
+	Index int32
+}
+
+func (p Partition) String() string { return fmt.Sprintf("%s/%d", p.Topic, p.Index) }
+
+// Partitions lists the first n partitions of a topic.
+func Partitions(topic string, n int32) []Partition {
+	all := make([]Partition, n)
+	for i := range all {
+		all[i] = Partition{topic, int32(i)}
+	}
+	return all
+}
+
+func byTopic(partitions []Partition) map[string][]int32 {
+	topics := map[string][]int32{}
+	for _, p := range partitions {
+		topics[p.Topic] = append(topics[p.Topic], p.Index)
+	}
+	return topics
+}
+
+// Client is one set of connections. A broker answers a connection's requests in order, so a Client must not be shared
+// with a consumer, whose fetches wait for data.
+type Client struct {
+	sarama.Client
+
+	mu   sync.Mutex
+	ends map[Partition]knownEnd
+}
+
+// Dial connects to a cluster.
+func Dial(brokers []string, config *sarama.Config) (*Client, error) {
+	client, err := sarama.NewClient(brokers, config)
+	if err != nil {
+		return nil, fmt.Errorf("connect to Kafka at %v: %w", brokers, err)
+	}
+	return &Client{Client: client, ends: map[Partition]knownEnd{}}, nil
+}
+
+// Poll calls done, at first quickly and then every 20 ms, until it reports true or fails.
+func Poll(ctx context.Context, done func() (bool, error)) error {
+	for pause := 500 * time.Microsecond; ; pause = min(pause*3/2, 20*time.Millisecond) {
+		if ok, err := done(); ok || err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(pause):
+		}
+	}
+}
+
+// patience is how long a request is repeated while leaders and coordinators move.
+const patience = 5 * time.Second
+
+// retry repeats a request that may safely be sent twice until it succeeds, fails for good or runs out of patience.
+// refresh looks up again where to send it.
+func retry(ctx context.Context, refresh, request func() error) error {
+	deadline, broken := time.Now().Add(patience), 0
+	return Poll(ctx, func() (bool, error) {
+		err := request()
+		if err == nil || time.Now().After(deadline) {
+			return true, err
+		}
+		var code sarama.KError
+		if !errors.As(err, &code) {
+			// One broken connection may be an old one. Several mean that the broker is down.
+			if broken++; broken > 2 {
+				return true, err
+			}
+			return false, refresh()
+		}
+		switch code {
+		case sarama.ErrConcurrentTransactions, sarama.ErrOffsetsLoadInProgress, sarama.ErrOffsetNotAvailable:
+			return false, nil
+		case sarama.ErrNotLeaderForPartition, sarama.ErrLeaderNotAvailable, sarama.ErrUnknownTopicOrPartition,
+			sarama.ErrNotCoordinatorForConsumer, sarama.ErrConsumerCoordinatorNotAvailable, sarama.ErrRequestTimedOut,
+			sarama.ErrNotEnoughReplicas, sarama.ErrNotEnoughReplicasAfterAppend, sarama.ErrNetworkException,
+			sarama.ErrFencedLeaderEpoch, sarama.ErrUnknownLeaderEpoch:
+			_ = refresh() // The next try reports whatever is still wrong.
+			return false, nil
+		default:
+			return true, err
+		}
+	})
+}
+
+// send makes one request. sarama keeps using a broken connection until it is closed.
+func send(to *sarama.Broker, request func(*sarama.Broker) error) error {
+	err := request(to)
+	var code sarama.KError
+	if err != nil && !errors.As(err, &code) {
+		_ = to.Close()
+	}
+	return err
+}
+
+func check(code sarama.KError) error {
+	if code == sarama.ErrNoError {
+		return nil
+	}
+	return code
+}
+
+// askLeaders sends one request to each broker that leads some of the partitions. Every broker is asked again if one
+// fails.
+func (c *Client) askLeaders(ctx context.Context, partitions []Partition, request func(*sarama.Broker, []Partition) error) error {
+	refresh := func() error {
+		var topics []string
+		for topic := range byTopic(partitions) {
+			topics = append(topics, topic)
+		}
+		return c.RefreshMetadata(topics...)
+	}
+	return retry(ctx, refresh, func() error {
+		led := map[*sarama.Broker][]Partition{}
+		for _, p := range partitions {
+			leader, err := c.Leader(p.Topic, p.Index)
+			if err != nil {
+				return fmt.Errorf("find the leader of %s: %w", p, err)
+			}
+			led[leader] = append(led[leader], p)
+		}
+		for leader, its := range led {
+			if err := send(leader, func(b *sarama.Broker) error { return request(b, its) }); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func askCoordinator(ctx context.Context, id string, find func(string) (*sarama.Broker, error), refresh func(string) error, request func(*sarama.Broker) error) error {
+	return retry(ctx, func() error { return refresh(id) }, func() error {
+		coordinator, err := find(id)
+		if err != nil {
+			return err
+		}
+		return send(coordinator, request)
+	})
+}
+
+func (c *Client) askGroup(ctx context.Context, group string, request func(*sarama.Broker) error) error {
+	return askCoordinator(ctx, group, c.Coordinator, c.RefreshCoordinator, request)
+}

@@ -1,0 +1,197 @@
+// Package store keeps local copies of Kafka-backed tables in goleveldb. A copy is never the truth: it holds only
+// committed records, says how far into each partition it reaches, and may be deleted at any time.
+package store
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/maypok86/otter/v2"
+	"github.com/syndtr/goleveldb/leveldb"
+	leveldberrors "github.com/syndtr/goleveldb/leveldb/errors"
+	"github.com/syndtr/goleveldb/leveldb/filter"
+	"github.com/syndtr/goleveldb/leveldb/iterator"
+	"github.com/syndtr/goleveldb/leveldb/opt"
+	"github.com/syndtr/goleveldb/leveldb/storage"
+	"github.com/syndtr/goleveldb/leveldb/util"
+)
+
+// Bookkeeping lives under a prefix that no table's key space uses.
+const (
+	endPrefix  = "\xff\x00end:"
+	writtenKey = "\xff\x00written"
+)
+
+// Change sets a key, or deletes it if Value is nil.
+type Change struct {
+	Key   string
+	Value []byte
+}
+
+// Options configure a DB.
+type Options struct {
+	// Dir is the DB's own folder. Empty means memory.
+	Dir string
+	// CacheBytes bounds a cache of values for Get. 0 means no cache.
+	CacheBytes int
+	// MaxAge discards a copy that was last written longer ago, since it may have missed deletions that its topic has
+	// forgotten by now.
+	MaxAge time.Duration
+}
+
+// DB is a copy of some partitions of one topic. It is safe for concurrent use.
+type DB struct {
+	db    *leveldb.DB
+	dir   string
+	cache *otter.Cache[string, []byte]
+}
+
+// Open opens a copy, starting again from nothing if it is corrupt or too old.
+func Open(o Options) (*DB, error) {
+	db, err := open(o.Dir)
+	if leveldberrors.IsCorrupted(err) || err == nil && stale(db, o.MaxAge) {
+		if db != nil {
+			_ = db.Close()
+		}
+		if err = os.RemoveAll(o.Dir); err == nil {
+			db, err = open(o.Dir)
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("open local state %s: %w", o.Dir, err)
+	}
+	d := &DB{db: db, dir: o.Dir}
+	if o.CacheBytes > 0 {
+		d.cache = otter.Must(&otter.Options[string, []byte]{
+			MaximumWeight: uint64(o.CacheBytes),
+			Weigher:       func(key string, value []byte) uint32 { return uint32(len(key) + len(value) + 128) },
+		})
+	}
+	return d, nil
+}
+
+func open(dir string) (*leveldb.DB, error) {
+	options := &opt.Options{
+		Filter:                 filter.NewBloomFilter(10),
+		BlockCacheCapacity:     8 * opt.MiB,
+		OpenFilesCacheCapacity: 128,
+		// Skipping a damaged part of the journal would leave a hole below the stored end.
+		Strict: opt.DefaultStrict | opt.StrictJournal | opt.StrictManifest,
+	}
+	if dir == "" {
+		options.WriteBuffer = 64 * opt.KiB
+		return leveldb.Open(storage.NewMemStorage(), options)
+	}
+	return leveldb.OpenFile(dir, options)
+}
+
+func stale(db *leveldb.DB, maxAge time.Duration) bool {
+	written, err := db.Get([]byte(writtenKey), nil)
+	if errors.Is(err, leveldb.ErrNotFound) {
+		return false
+	}
+	seconds, _ := binary.Varint(written)
+	return time.Since(time.Unix(seconds, 0)) > maxAge
+}
+
+// Close closes the copy.
+func (d *DB) Close() error { return d.db.Close() }
+
+// failed makes the next Open start afresh if an error shows that the copy is damaged.
+func (d *DB) failed(err error) error {
+	if leveldberrors.IsCorrupted(err) && d.dir != "" {
+		_ = os.WriteFile(d.dir+"/CURRENT", nil, 0o600)
+	}
+	return fmt.Errorf("local state %s: %w", d.dir, err)
+}
+
+// Get returns a key's value, or nil. The caller must not change it.
+func (d *DB) Get(key string) (value []byte, err error) {
+	if d.cache == nil {
+		return d.load(key)
+	}
+	if value, ok := d.cache.GetIfPresent(key); ok {
+		return value, nil
+	}
+	// The load holds the key's lock, so it cannot put back a value that Write has just invalidated.
+	value, _ = d.cache.ComputeIfAbsent(strings.Clone(key), func() ([]byte, bool) {
+		value, err = d.load(key)
+		return value, err != nil
+	})
+	return value, err
+}
+
+func (d *DB) load(key string) ([]byte, error) {
+	value, err := d.db.Get([]byte(key), nil)
+	switch {
+	case errors.Is(err, leveldb.ErrNotFound):
+		return nil, nil
+	case err != nil:
+		return nil, d.failed(err)
+	case value == nil:
+		return []byte{}, nil
+	}
+	return value, nil
+}
+
+// Cursor walks keys in order. Key and Value are valid until the next call of Next.
+type Cursor struct {
+	iterator.Iterator
+	db *DB
+}
+
+// Scan walks the keys that have a prefix and are not below from, as they stand now.
+func (d *DB) Scan(prefix, from string) Cursor {
+	keys := util.BytesPrefix([]byte(prefix))
+	keys.Start = []byte(max(prefix, from))
+	return Cursor{d.db.NewIterator(keys, nil), d}
+}
+
+// Close releases the cursor and reports whether the walk was cut short by an error.
+func (c Cursor) Close() error {
+	defer c.Release()
+	if err := c.Error(); err != nil {
+		return c.db.failed(err)
+	}
+	return nil
+}
+
+func endKey(partition int32) string { return fmt.Sprint(endPrefix, partition) }
+
+// End returns the offset of the first record of a partition that the copy lacks.
+func (d *DB) End(partition int32) (int64, error) {
+	value, err := d.load(endKey(partition))
+	end, _ := binary.Varint(value)
+	return end, err
+}
+
+// Write applies a partition's changes and its new end in one atomic step. It reorders changes.
+func (d *DB) Write(partition int32, changes []Change, end int64) error {
+	// goleveldb's skip list takes keys in order several times faster than at random.
+	slices.SortStableFunc(changes, func(a, b Change) int { return strings.Compare(a.Key, b.Key) })
+	var batch leveldb.Batch
+	var key []byte
+	for _, c := range changes {
+		if key = append(key[:0], c.Key...); c.Value == nil {
+			batch.Delete(key)
+		} else {
+			batch.Put(key, c.Value)
+		}
+	}
+	batch.Put([]byte(endKey(partition)), binary.AppendVarint(nil, end))
+	batch.Put([]byte(writtenKey), binary.AppendVarint(nil, time.Now().Unix()))
+	if err := d.db.Write(&batch, nil); err != nil {
+		return d.failed(err)
+	}
+	if d.cache != nil {
+		for _, c := range changes {
+			d.cache.Invalidate(c.Key)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,102 @@
+package topology
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/IBM/sarama"
+	"github.com/lovoo/goka/storage"
+
+	"github.com/freshetfeed/freshet/topology/internal/broker"
+	"github.com/freshetfeed/freshet/topology/internal/store"
+)
+
+// member is this instance's part in one group. It is the consumer group that goka's processor is given.
+type member struct {
+	sarama.ConsumerGroup
+	runtime *Runtime
+	plan    *plan
+	log     *slog.Logger
+	client  *broker.Client // for commits
+	hangs   map[unit]int
+
+	mu     sync.Mutex
+	stores map[broker.Partition]*store.Follower // those that goka has opened in this session
+}
+
+// Consume runs one session after another until ctx ends. Returning in between would cost goka's fixed sleep of 5
+// seconds, and returning an error would stop the processor for good.
+func (m *member) Consume(ctx context.Context, topics []string, gokas sarama.ConsumerGroupHandler) error {
+	for failures := 0; ctx.Err() == nil; {
+		began := time.Now()
+		err := m.consumeOnce(ctx, topics, gokas)
+		if time.Since(began) > m.runtime.layout.config.SessionTimeout {
+			failures = 0
+		}
+		if err != nil && ctx.Err() == nil {
+			m.log.Warn("starting again from the last commit", "error", err)
+			sleep(ctx, backoff(failures))
+			failures++
+		}
+	}
+	m.leave(ctx)
+	return nil
+}
+
+func (m *member) consumeOnce(ctx context.Context, topics []string, gokas sarama.ConsumerGroupHandler) error {
+	config, transactionalID := m.runtime.layout.config, ""
+	if m.plan.delivery == ExactlyOnce {
+		transactionalID = m.plan.id + "." + m.runtime.instance
+	}
+	// This settles any transaction that the last session left open, before the next one reads offsets and state.
+	writer, err := m.client.NewWriter(ctx, transactionalID, config.SessionTimeout)
+	if err != nil {
+		return err
+	}
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	m.stores = map[broker.Partition]*store.Follower{}
+	err = errors.Join(m.ConsumerGroup.Consume(ctx, topics, &session{member: m, gokas: gokas, writer: writer, fail: fail}), context.Cause(ctx))
+	if errors.Is(err, errStaleAssignment) {
+		m.leave(ctx)
+	}
+	return err
+}
+
+func (m *member) leave(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	if err := m.client.Leave(ctx, m.plan.id, m.runtime.instance); err != nil {
+		m.log.Debug("could not leave the group", "error", err)
+	}
+}
+
+// openStore is goka's storage builder, for the group's own changelog and for those that it joins.
+func (m *member) openStore(topic string, partition int32) (storage.Storage, error) {
+	r, use := m.runtime, filepath.Join("groups", m.plan.name, fmt.Sprint(partition))
+	keep, tables := func(string) bool { return true }, m.plan.joined()[topic]
+	if topic != m.plan.changelog {
+		keep, use = r.layout.keeps(tables), use+"-"+r.layout.keeper(tables[0]).name
+	}
+	options := r.storeOptions(use, topic, tables)
+	if topic != m.plan.changelog { // A task has its own cache for its own tables.
+		options.CacheBytes = r.layout.config.CacheBytes / int(m.plan.partitions)
+	}
+	db, err := store.Open(options)
+	if err != nil {
+		return nil, err
+	}
+	follower, err := db.Follow(partition, keep, true)
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.stores[broker.Partition{Topic: topic, Index: partition}] = follower
+	return follower, nil
+}

@@ -1,0 +1,129 @@
+package topology
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"time"
+
+	"github.com/IBM/sarama"
+
+	"github.com/freshetfeed/freshet/topology/internal/broker"
+)
+
+type message = sarama.ConsumerMessage
+
+// Header is a Kafka record header.
+type Header struct {
+	Key   string `json:"key"`
+	Value []byte `json:"value"`
+}
+
+// Record is a record as sinks and programs outside the topology see it.
+type Record[V any] struct {
+	Key     string
+	Value   V
+	Headers []Header
+
+	// The rest is set on records that were read.
+
+	Deleted   bool // a table's key was deleted; Value is zero
+	Partition int32
+	Offset    int64 // rises with each change of a table's key, so it can serve as a version
+	Timestamp time.Time
+}
+
+func publicHeaders(headers []*sarama.RecordHeader) (public []Header) {
+	for _, h := range headers {
+		if string(h.Key) != timeHeader {
+			public = append(public, Header{string(h.Key), h.Value})
+		}
+	}
+	return public
+}
+
+func (s *Stream[V]) record(space keyspace, m *message) (r Record[V], err error) {
+	r = Record[V]{Key: string(m.Key), Headers: publicHeaders(m.Headers), Partition: m.Partition, Offset: m.Offset, Timestamp: m.Timestamp}
+	if s.def.table != nil {
+		r.Key, _ = space.key(r.Key)
+		if r.Deleted = m.Value == nil; r.Deleted {
+			return r, nil
+		}
+	}
+	if r.Value, err = s.codec.Parse(m.Value); err != nil {
+		err = undecodable(s.def, err)
+	}
+	return r, err
+}
+
+// Host is a running topology: a [Runtime] on Kafka, or a [Driver] in a test.
+type Host interface {
+	// Sync returns once everything that was published before the call has passed through every group and reached this
+	// instance's views. It does not wait for timers.
+	Sync(ctx context.Context) error
+	// CatchUp is Sync for one group: it returns once the group has handled all that is in its inputs now, and this
+	// instance's views of its tables show the result.
+	CatchUp(ctx context.Context, group string) error
+	// Ping reports whether Kafka answers.
+	Ping(ctx context.Context) error
+
+	bound() *layout
+	publish(ctx context.Context, records map[broker.Partition][]broker.Record) error
+	read(ctx context.Context, p broker.Partition, visit func(*message) bool) error
+	replica(topic string) *replica
+}
+
+// Publish writes records to a stream from outside the topology, and returns once Kafka has acknowledged them all.
+// After an error some of them may have been written.
+func (s *Stream[V]) Publish(ctx context.Context, host Host, records ...Record[V]) error {
+	topic, partitions, err := host.bound().locate(s.def)
+	if err != nil {
+		return err
+	}
+	if s.def.table != nil {
+		return fmt.Errorf("%s is a table: only its processor writes it", s.def.name)
+	}
+	encoded := map[broker.Partition][]broker.Record{}
+	for _, r := range records {
+		out := broker.Record{Key: []byte(r.Key)}
+		if out.Value, err = s.codec.Append([]byte{}, r.Value); err != nil {
+			return fmt.Errorf("encode a record for %s: %w", s.def.name, err)
+		}
+		for _, h := range r.Headers {
+			out.Headers = append(out.Headers, &sarama.RecordHeader{Key: []byte(h.Key), Value: h.Value})
+		}
+		if err := checkSize(s.def.name, out.Size(), MaxRecordBytes); err != nil {
+			return err
+		}
+		p := broker.Partition{Topic: topic, Index: partitionOf(r.Key, partitions)}
+		encoded[p] = append(encoded[p], out)
+	}
+	return host.publish(ctx, encoded)
+}
+
+func checkSize(name string, size, limit int) error {
+	if size > limit {
+		return Permanent(fmt.Errorf("a record of %d bytes for %s is over the limit of %d", size, name, limit))
+	}
+	return nil
+}
+
+// Read yields the committed records that a stream holds now, partition by partition. An undecodable record is yielded
+// with its error, and the reading goes on.
+func (s *Stream[V]) Read(ctx context.Context, host Host) iter.Seq2[Record[V], error] {
+	return func(yield func(Record[V], error) bool) {
+		topic, partitions, err := host.bound().locate(s.def)
+		space, more := host.bound().space(s.def.table), true
+		for p := int32(0); p < partitions && more && err == nil; p++ {
+			err = host.read(ctx, broker.Partition{Topic: topic, Index: p}, func(m *message) bool {
+				if _, ours := space.key(string(m.Key)); ours || s.def.table == nil {
+					more = yield(s.record(space, m))
+				}
+				return more
+			})
+		}
+		if err != nil && more {
+			yield(Record[V]{}, err)
+		}
+	}
+}

@@ -1,0 +1,198 @@
+package topology
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/IBM/sarama"
+	"github.com/gofrs/flock"
+
+	"github.com/freshetfeed/freshet/topology/internal/broker"
+	"github.com/freshetfeed/freshet/topology/internal/store"
+)
+
+// Runtime is one instance of a topology on Kafka. Instances with the same namespace share each group's partitions.
+// It rides out failures by itself: a group that cannot go on logs why and keeps trying from what it has committed.
+type Runtime struct {
+	layout   *layout
+	instance string
+	client   *broker.Client
+	topicIDs map[string]string
+	replicas map[string]*replica // by changelog
+	posts    chan *posting
+	syncs    chan chan<- error
+
+	life    context.Context
+	stop    context.CancelCauseFunc
+	running sync.WaitGroup
+	closers []func() error // called in reverse, once nothing runs
+}
+
+var errClosed = errors.New("the topology is stopping")
+
+// Start creates the topics that are missing and starts every group and view. It refuses topics of the wrong shape
+// and groups whose history is gone. It returns before tables are restored: [Runtime.Sync] waits for that. ctx bounds
+// only the start.
+func Start(ctx context.Context, t *Topology, config Config) (_ *Runtime, err error) {
+	l, err := t.bind(config)
+	if err != nil {
+		return nil, err
+	}
+	r := &Runtime{layout: l, replicas: map[string]*replica{}, posts: make(chan *posting), syncs: make(chan chan<- error)}
+	r.life, r.stop = context.WithCancelCause(context.WithoutCancel(ctx))
+	defer func() {
+		if err != nil {
+			_ = r.Close()
+		}
+	}()
+	if err := r.claimDir(); err != nil {
+		return nil, err
+	}
+	if r.client, err = r.dial(nil); err != nil {
+		return nil, err
+	}
+	if r.topicIDs, err = r.client.EnsureTopics(ctx, l.topics()); err != nil {
+		return nil, err
+	}
+	for _, p := range l.plans {
+		if err := r.prepare(ctx, p); err != nil {
+			return nil, fmt.Errorf("%s: %w", p.name, err)
+		}
+	}
+	for _, p := range l.plans {
+		if err := r.startMember(p); err != nil {
+			return nil, fmt.Errorf("start %s: %w", p.name, err)
+		}
+	}
+	publisher, err := r.dial(nil)
+	if err != nil {
+		return nil, err
+	}
+	r.running.Go(func() { r.runPublisher(publisher) })
+	r.running.Go(r.runSyncs)
+	return r, nil
+}
+
+func (r *Runtime) prepare(ctx context.Context, p *plan) error {
+	if p.target != nil {
+		var lineage []string
+		for _, from := range p.sources {
+			lineage = append(lineage, r.topicIDs[from.topic])
+		}
+		id, err := p.target(ctx, digest(lineage...))
+		if err != nil {
+			return err
+		}
+		p.id += "." + id
+	}
+	if _, err := r.startingPoints(ctx, p, p.inputPartitions()); err != nil {
+		return err
+	}
+	if len(p.copied) > 0 {
+		return r.startView(p)
+	}
+	return nil
+}
+
+// Close commits what has been handled, hands this instance's partitions over, and releases its folder.
+func (r *Runtime) Close() error {
+	r.stop(errClosed)
+	r.running.Wait()
+	var errs []error
+	for _, closer := range slices.Backward(r.closers) {
+		errs = append(errs, closer())
+	}
+	r.closers = nil
+	return errors.Join(errs...)
+}
+
+// claimDir locks the folder and reads the instance's name from it. The name is the static member id and part of the
+// transactional ids, so an instance that restarts takes up its partitions, and aborts what it left open, at once.
+func (r *Runtime) claimDir() error {
+	dir := r.layout.config.Dir
+	if dir == "" {
+		return errors.New("topology.Config.Dir must name a folder for local state")
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	lock := flock.New(filepath.Join(dir, "lock"))
+	if locked, err := lock.TryLock(); err != nil {
+		return err
+	} else if !locked {
+		return fmt.Errorf("%s is in use by another instance: give each its own folder", dir)
+	}
+	r.closers = append(r.closers, lock.Close)
+	file := filepath.Join(dir, "instance")
+	name, err := os.ReadFile(file)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && len(name) == 0 {
+		name = []byte(strings.ToLower(rand.Text()))
+		err = os.WriteFile(file, name, 0o600)
+	}
+	r.instance = string(name)
+	return err
+}
+
+// dial opens a client that lives as long as the runtime.
+func (r *Runtime) dial(adjust func(*sarama.Config)) (*broker.Client, error) {
+	config := r.layout.config.SaramaConfig()
+	if adjust != nil {
+		adjust(config)
+	}
+	client, err := broker.Dial(r.layout.config.Brokers, config)
+	if err == nil {
+		r.closers = append(r.closers, client.Close)
+	}
+	return client, err
+}
+
+// storeOptions places the local copy of some tables of a topic. The folder's name changes with the topic's id and with
+// the choice of tables, since a copy of anything else would be wrong; copies of the same use under other names go.
+func (r *Runtime) storeOptions(use, topic string, tables []*tableDef) store.Options {
+	identity := []string{r.topicIDs[topic]}
+	for _, table := range tables {
+		identity = append(identity, table.name)
+	}
+	parent, name := filepath.Join(r.layout.config.Dir, "v1", r.layout.config.Namespace, use), digest(identity...)
+	siblings, _ := os.ReadDir(parent)
+	for _, old := range siblings {
+		if old.Name() != name {
+			_ = os.RemoveAll(filepath.Join(parent, old.Name()))
+		}
+	}
+	return store.Options{Dir: filepath.Join(parent, name), MaxAge: broker.TombstoneRetention * 6 / 7}
+}
+
+func digest(parts ...string) string {
+	return fmt.Sprintf("%.6x", sha256.Sum256([]byte(strings.Join(parts, "\x00"))))
+}
+
+func (r *Runtime) bound() *layout { return r.layout }
+
+func (r *Runtime) replica(topic string) *replica { return r.replicas[topic] }
+
+func (r *Runtime) read(ctx context.Context, p broker.Partition, visit func(*message) bool) error {
+	ends, err := r.client.Ends(ctx, []broker.Partition{p})
+	if err != nil {
+		return err
+	}
+	return r.client.Read(ctx, p, 0, ends[p], func(batch *sarama.RecordBatch, record *sarama.Record) bool {
+		at := batch.FirstTimestamp.Add(record.TimestampDelta)
+		if batch.LogAppendTime {
+			at = batch.MaxTimestamp
+		}
+		return visit(&message{
+			Topic: p.Topic, Partition: p.Index, Offset: batch.FirstOffset + record.OffsetDelta, Timestamp: at,
+			Key: record.Key, Value: record.Value, Headers: record.Headers,
+		})
+	})
+}

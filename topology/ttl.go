@@ -1,0 +1,30 @@
+package topology
+
+import "time"
+
+// deadlines holds when each key of a table with a TTL expires, apart from the value so that the value stays as its
+// codec wrote it. A key has one timer, which is set again when it finds that the deadline has moved.
+var deadlines = NewTable("~deadlines", Int64)
+
+func expiryOf(table *tableDef) Timer { return Timer{"~expire-" + table.name, ProcessingTime} }
+
+func (c *Context) renew(table *tableDef, key string) {
+	deadline, entry := c.Now().Add(table.ttl), table.name+":"+key
+	if old, armed := deadlines.Find(c, entry); !armed || old > deadline.UnixMicro() {
+		expiryOf(table).Set(c, key, deadline)
+	}
+	deadlines.Set(c, entry, deadline.UnixMicro())
+}
+
+func expire(table *tableDef) Option {
+	return Options(Persist(deadlines), OnTimer(expiryOf(table), func(ctx *Context, key string) error {
+		entry := table.name + ":" + key
+		if deadline := time.UnixMicro(deadlines.Get(ctx, entry)); deadline.After(ctx.Now()) {
+			expiryOf(table).Set(ctx, key, deadline)
+			return nil
+		}
+		deadlines.Delete(ctx, entry)
+		ctx.set(table, key, nil)
+		return nil
+	}))
+}

@@ -1,0 +1,110 @@
+package topology
+
+import (
+	"fmt"
+	"sync/atomic"
+
+	"github.com/freshetfeed/freshet/topology/internal/store"
+)
+
+// Serve asks for a [View] of a table on every instance.
+func Serve[V any](table *Table[V]) Part { return served{table.def} }
+
+type served struct{ table *tableDef }
+
+// View is a local copy of a whole table, kept up to date by a goka view. It shows only committed values, a few
+// milliseconds late; [Host.Sync] waits for it. It is safe for concurrent use.
+type View[V any] struct {
+	table *Table[V]
+	ready *atomic.Bool
+	copy  tableCopy
+}
+
+// View returns the view of a table that the topology declares with [Serve].
+func (t *Table[V]) View(host Host) (*View[V], error) {
+	l := host.bound()
+	if !l.viewed[t.def.name] {
+		return nil, fmt.Errorf("table %s has no view: add topology.Serve of it to the topology", t.def.name)
+	}
+	r := host.replica(l.keeper(t.def).changelog)
+	return &View[V]{t, &r.ready, tableCopy{r.db, l.space(t.def)}}, nil
+}
+
+// Find returns a key's value and whether it has one. The error is [ErrNotReady] until the view has been restored.
+func (v *View[V]) Find(key string) (value V, found bool, err error) {
+	if !v.ready.Load() {
+		return value, false, ErrNotReady
+	}
+	data, err := v.copy.get(key)
+	if data == nil {
+		return value, false, err
+	}
+	value, err = v.table.decode(key, data)
+	return value, err == nil, err
+}
+
+// Get is Find with the zero value for a key that has none.
+func (v *View[V]) Get(key string) (V, error) {
+	value, _, err := v.Find(key)
+	return value, err
+}
+
+// Scan visits the keys that have a prefix and are not below from, in byte order, until visit returns false.
+func (v *View[V]) Scan(prefix, from string, visit func(key string, value V) bool) error {
+	if !v.ready.Load() {
+		return ErrNotReady
+	}
+	var undecodable error
+	err := v.copy.scan(prefix, from, func(key string, data []byte) bool {
+		var value V
+		value, undecodable = v.table.decode(key, data)
+		return undecodable == nil && visit(key, value)
+	})
+	if err != nil {
+		return err
+	}
+	return undecodable
+}
+
+// tableCopy reads one table from a store that follows its changelog.
+type tableCopy struct {
+	db    *store.DB
+	space keyspace
+}
+
+func (c tableCopy) get(key string) ([]byte, error) { return c.db.Get(c.space.raw(key)) }
+
+func (c tableCopy) scan(prefix, from string, visit func(key string, data []byte) bool) error {
+	cursor := c.db.Scan(c.space.raw(prefix), c.space.raw(from))
+	for cursor.Next() {
+		if key, ours := c.space.key(string(cursor.Key())); ours && !visit(key, cursor.Value()) {
+			break
+		}
+	}
+	return cursor.Close()
+}
+
+// replica is this instance's copy of the served and looked-up tables of one processor. All partitions share one store,
+// so a read need not know which partitioner placed its key, and a scan covers the whole table.
+type replica struct {
+	db        *store.DB
+	followers []*store.Follower // by partition
+	ready     atomic.Bool
+}
+
+func openReplica(keeper *plan, options store.Options) (*replica, error) {
+	db, err := store.Open(options)
+	if err != nil {
+		return nil, err
+	}
+	r, keep := &replica{db: db}, keeper.layout.keeps(keeper.copied)
+	for p := range keeper.partitions {
+		follower, err := db.Follow(p, keep, false)
+		if err != nil {
+			_ = db.Close()
+			return nil, err
+		}
+		r.followers = append(r.followers, follower)
+	}
+	return r, nil
+}

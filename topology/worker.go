@@ -1,0 +1,165 @@
+package topology
+
+import (
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/freshetfeed/freshet/topology/internal/broker"
+	"github.com/freshetfeed/freshet/topology/internal/store"
+)
+
+// worker is the goroutine that feeds one task from Kafka.
+type worker struct {
+	*task
+	session   *session
+	inbox     inbox
+	followers map[broker.Partition]*store.Follower // of joined tables
+	replicas  []*plan                              // the keepers of looked-up tables
+	offers    chan []gate
+	done      chan struct{}
+}
+
+func (w *worker) run() {
+	defer close(w.done)
+	alarm := time.NewTimer(0)
+	defer alarm.Stop()
+	for {
+		select {
+		case <-w.life.Done():
+			return
+		case <-w.inbox.filled:
+		case <-alarm.C:
+		case gates := <-w.offers:
+			w.offer(gates)
+		}
+		if err := w.work(w.inbox.take()); err != nil {
+			if w.life.Err() == nil {
+				w.session.fail(err)
+			}
+			return
+		}
+		if len(w.inbox.filled) == 0 {
+			w.flushSoon()
+		}
+		if next := w.clocks[ProcessingTime].next; next != never {
+			alarm.Reset(time.Until(time.UnixMicro(next)))
+		}
+	}
+}
+
+// flushSoon asks for a commit without waiting for the epoch to grow, so that batching costs no latency at low load.
+func (w *worker) flushSoon() {
+	w.outbox.mu.Lock()
+	defer w.outbox.mu.Unlock()
+	if w.outbox.dirty {
+		w.outbox.ready(true)
+	}
+}
+
+// work finishes a batch, however many tries that takes.
+func (w *worker) work(batch []*message) error {
+	if w.plan.delivery == AtMostOnce && len(batch) > 0 {
+		if err := w.claim(batch); err != nil {
+			return err
+		}
+	}
+	for {
+		if err := w.align(); err != nil {
+			return err
+		}
+		var err error
+		if batch, err = w.step(batch); err == nil || errors.As(err, new(fatal)) {
+			return err
+		}
+		if w.failures&(w.failures-1) == 0 { // At each power of two, so that a long outage does not flood the log.
+			w.session.log.Warn("holding the partition and trying again", "partition", w.partition, "attempts", w.failures, "error", err)
+		}
+		w.flushSoon()
+		if !sleep(w.life, backoff(w.failures)) {
+			return err
+		}
+	}
+}
+
+// align waits until joined and looked-up tables hold all that was committed before the batch in hand. goka follows
+// them at their own pace.
+func (w *worker) align() error {
+	for _, keeper := range w.replicas {
+		if err := w.session.runtime.awaitReplica(w.life, keeper); err != nil {
+			return err
+		}
+	}
+	return w.session.runtime.awaitFollowers(w.life, w.followers)
+}
+
+// claim waits until the offsets after a batch are committed.
+func (w *worker) claim(batch []*message) error {
+	var epoch uint64
+	w.keep(func() {
+		for _, m := range batch {
+			index, _ := w.plan.source(m.Topic)
+			w.outbox.progress[index].claimed = m.Offset + 1
+		}
+		epoch = w.outbox.open.number
+	})
+	w.flushSoon()
+	return broker.Poll(w.life, func() (bool, error) { return w.state.stored.Load() >= epoch, nil })
+}
+
+// inbox is the bounded queue between a partition's claims and its worker. While it is full, sarama stops fetching for
+// the partition; heartbeats go on.
+type inbox struct {
+	mu       sync.Mutex
+	room     sync.Cond
+	messages []*message
+	load     load
+	limit    load
+	closed   bool
+	filled   chan struct{}
+}
+
+func (in *inbox) init(limit load) {
+	in.room.L, in.limit, in.filled = &in.mu, limit, make(chan struct{}, 1)
+}
+
+// put adds a record, and those that wait behind it, as far as there is room. It reports false once the inbox is closed.
+func (in *inbox) put(m *message, more <-chan *message) bool {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	for in.load.reaches(in.limit) && !in.closed {
+		in.room.Wait()
+	}
+	for m != nil && !in.closed {
+		in.messages = append(in.messages, m)
+		in.load.add(broker.Record{Key: m.Key, Value: m.Value, Headers: m.Headers}.Size())
+		if m = nil; len(more) > 0 && !in.load.reaches(in.limit) {
+			m = <-more
+		}
+	}
+	notify(in.filled)
+	return !in.closed
+}
+
+func (in *inbox) take() []*message {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	taken := in.messages
+	in.messages, in.load = nil, load{}
+	in.room.Broadcast()
+	return taken
+}
+
+func (in *inbox) close() {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.closed = true
+	in.room.Broadcast()
+}
+
+func notify(signal chan<- struct{}) {
+	select {
+	case signal <- struct{}{}:
+	default:
+	}
+}
