@@ -1,0 +1,186 @@
+// Package codecs owns the event model, its validation, its JSON and binary forms, and the readers of import files.
+package codecs
+
+import (
+	"bytes"
+	"cmp"
+	"strings"
+	"time"
+)
+
+// Verb says what an event does. It is always in lower case.
+type Verb string
+
+// The verbs. An app's own begin with "x-".
+const (
+	Post     Verb = "post"
+	Edit     Verb = "edit"
+	Delete   Verb = "delete"
+	Comment  Verb = "comment"
+	View     Verb = "view"
+	Like     Verb = "like"
+	Unlike   Verb = "unlike"
+	Share    Verb = "share"
+	Unshare  Verb = "unshare"
+	Follow   Verb = "follow"
+	Unfollow Verb = "unfollow"
+	Block    Verb = "block"
+	Unblock  Verb = "unblock"
+	Mute     Verb = "mute"
+	Unmute   Verb = "unmute"
+)
+
+// Undoes reports whether the verb is the "un-" form of another.
+func (v Verb) Undoes() bool { return strings.HasPrefix(string(v), "un") }
+
+// Base returns the verb without its "un-".
+func (v Verb) Base() Verb { return Verb(strings.TrimPrefix(string(v), "un")) }
+
+// Custom reports whether the verb is an app's own.
+func (v Verb) Custom() bool { return strings.HasPrefix(string(v), "x-") }
+
+// AboutAccount reports whether the object is an account.
+func (v Verb) AboutAccount() bool {
+	base := v.Base()
+	return base == Follow || base == Block || base == Mute
+}
+
+// Visibility says who may see a post.
+type Visibility uint8
+
+// The visibilities.
+const (
+	Public Visibility = iota
+	Followers
+	Private
+)
+
+var visibilities = [...]string{"public", "followers", "private"}
+
+func (v Visibility) String() string { return visibilities[v] }
+
+// Time is a count of microseconds since the Unix epoch.
+type Time int64
+
+// Undated is the time of an event that has none, such as a row of an edge list. It is 0001-01-01T00:00:00Z, and loses
+// to every other time.
+const Undated Time = -62135596800_000000
+
+// TimeOf cuts a time down to microseconds.
+func TimeOf(t time.Time) Time { return Time(t.UnixMicro()) }
+
+// Time returns the time in UTC.
+func (t Time) Time() time.Time { return time.UnixMicro(int64(t)).UTC() }
+
+// Fields is a set of an event's optional fields.
+type Fields uint8
+
+// The fields for which "not given" differs from any value. The first four are those that an edit can change.
+const (
+	HasContent Fields = 1 << iota
+	HasTags
+	HasMeta
+	HasVisibility
+	HasPublishAt
+)
+
+// Event is one activity.
+type Event struct {
+	ActivityID string
+	ActorID    string
+	Verb       Verb
+	ObjectID   string
+	TargetID   string
+	PublishAt  Time
+	Visibility Visibility
+	Content    string
+	Tags       []string
+	Scope      string
+	Meta       string // a JSON object
+	Embedding  []float64
+	// Given tells which optional fields the sender gave.
+	Given Fields
+
+	// ReceivedAt, then Sequence, is the order of receipt.
+	ReceivedAt Time
+	Sequence   int64
+}
+
+// Wire implements [Wired].
+func (e *Event) Wire(w *Wire) {
+	w.Version(1)
+	Text(w, &e.ActivityID)
+	Text(w, &e.ActorID)
+	Text(w, &e.Verb)
+	Text(w, &e.ObjectID)
+	Text(w, &e.TargetID)
+	Int(w, &e.PublishAt)
+	Int(w, &e.Visibility)
+	Text(w, &e.Content)
+	List(w, &e.Tags, Text)
+	Text(w, &e.Scope)
+	Text(w, &e.Meta)
+	List(w, &e.Embedding, Float)
+	Int(w, &e.Given)
+	Int(w, &e.ReceivedAt)
+	Int(w, &e.Sequence)
+	w.Require(e.Visibility <= Private)
+}
+
+// Accept fixes what the sender left out: the id, a post's object id, and the time.
+func (e *Event) Accept(received Time, sequence int64, newID func() string) {
+	e.ReceivedAt, e.Sequence = received, sequence
+	if e.ActivityID == "" {
+		e.ActivityID = newID()
+	}
+	if e.Verb == Post && e.ObjectID == "" {
+		e.ObjectID = e.ActivityID
+	}
+	if e.Given&HasPublishAt == 0 {
+		e.PublishAt = received
+	}
+}
+
+// content spells all that the sender said, and nothing that depends on when it was received.
+func (e Event) content() []byte {
+	if e.ReceivedAt, e.Sequence = 0, 0; e.Given&HasPublishAt == 0 {
+		e.PublishAt = 0
+	}
+	if e.Verb != Edit { // Elsewhere, leaving a field out is the same as giving its default.
+		e.Given = 0
+	}
+	data, _ := Binary[Event]().Append(nil, e)
+	return data
+}
+
+// Repeats reports whether two events with one id are the same event, sent twice.
+func (e Event) Repeats(other Event) bool { return bytes.Equal(e.content(), other.content()) }
+
+// ReceivedBefore orders two events that claim one id.
+func (e Event) ReceivedBefore(other Event) bool {
+	return cmp.Or(cmp.Compare(e.ReceivedAt, other.ReceivedAt), cmp.Compare(e.Sequence, other.Sequence), cmp.Compare(e.ActivityID, other.ActivityID)) < 0
+}
+
+// Claim is what decides between the events of one actor on one object, such as a follow and an unfollow.
+type Claim struct {
+	At         Time
+	Undoes     bool
+	ActivityID string
+}
+
+// Claim returns the event's claim.
+func (e Event) Claim() Claim { return Claim{e.PublishAt, e.Verb.Undoes(), e.ActivityID} }
+
+// Beats reports whether a claim wins over another: the later one does, then the "un-" verb, then the greater id.
+func (c Claim) Beats(other Claim) bool {
+	switch {
+	case c.At != other.At:
+		return c.At > other.At
+	case c.Undoes != other.Undoes:
+		return c.Undoes
+	}
+	return c.ActivityID > other.ActivityID
+}
+
+// Pair joins two ids in one key. No id holds a NUL, so Pair(a, "") is a prefix of exactly a's pairs.
+func Pair(a, b string) string { return a + "\x00" + b }

@@ -1,0 +1,45 @@
+// Package cli holds the freshet command's flags and subcommands.
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/freshetfeed/freshet/internal/server"
+)
+
+type commands struct {
+	Demo     demoCommand     `cmd:"" help:"Serve a generated, lively community from a scratch folder."`
+	Serve    serveCommand    `cmd:"" help:"Run the topology and the HTTP API."`
+	Import   importCommand   `cmd:"" help:"Send files of events, or edge lists, to a server."`
+	Topology topologyCommand `cmd:"" help:"Print the graph of processors, streams and tables."`
+}
+
+// program is what commands work with.
+type program struct {
+	context.Context
+	stdin          io.Reader
+	stdout, stderr io.Writer
+	log            *slog.Logger
+	extensions     []server.Extension
+}
+
+func (p *program) printf(format string, args ...any) { _, _ = fmt.Fprintf(p.stdout, format, args...) }
+
+// Main runs the command that the process's arguments name, and exits.
+func Main(extensions []server.Extension) {
+	parsed := kong.Parse(new(commands), kong.DefaultEnvars("FRESHET"), kong.ShortUsageOnError(), kong.Vars{"server": defaultServer},
+		kong.Description("An activity-feed engine. Every flag can also be set in the environment."))
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
+	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
+	slog.SetDefault(log)
+	parsed.FatalIfErrorf(parsed.Run(&program{ctx, os.Stdin, os.Stdout, os.Stderr, log, extensions}))
+}

@@ -1,0 +1,162 @@
+package search
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"github.com/blevesearch/bleve/v2"
+	"github.com/blevesearch/bleve/v2/analysis"
+	"github.com/blevesearch/bleve/v2/analysis/lang/cjk"
+	"github.com/blevesearch/bleve/v2/document"
+	blevesearch "github.com/blevesearch/bleve/v2/search"
+	"github.com/blevesearch/bleve/v2/search/query"
+	index "github.com/blevesearch/bleve_index_api"
+
+	"github.com/freshetfeed/freshet/codecs"
+)
+
+// bleveTerms bounds the memory of one query: each term has a reader in each segment.
+const bleveTerms = 2048
+
+var idKey = []byte("id")
+
+type embedded struct {
+	dir   string
+	index bleve.Index
+	text  analysis.Analyzer
+}
+
+// NewBleve returns an index in a folder of its own.
+func NewBleve(dir string) Index { return &embedded{dir: dir} }
+
+func (b *embedded) Open(_ context.Context, lineage string) (string, error) {
+	path := filepath.Join(b.dir, format+"-"+lineage)
+	var id []byte
+	opened, err := bleve.Open(path)
+	if err == nil {
+		if id, _ = opened.GetInternal(idKey); id == nil {
+			_ = opened.Close()
+		}
+	}
+	if id == nil { // It is missing or damaged, and the folder's other indices are of sources that are gone.
+		if err := os.RemoveAll(b.dir); err != nil {
+			return "", err
+		}
+		if opened, err = bleve.New(path, bleve.NewIndexMapping()); err != nil {
+			return "", fmt.Errorf("create the search index: %w", err)
+		}
+		id = []byte(rand.Text())
+		err = opened.SetInternal(idKey, id)
+	}
+	b.index, b.text = opened, opened.Mapping().AnalyzerNamed(cjk.AnalyzerName)
+	return string(id), err
+}
+
+// Write checks versions without a lock: all versions of a key come from one partition, one batch at a time.
+func (b *embedded) Write(_ context.Context, docs []Doc) (map[int]error, error) {
+	advanced, err := b.index.Advanced()
+	if err != nil {
+		return nil, err
+	}
+	reader, err := advanced.Reader()
+	if err != nil {
+		return nil, err
+	}
+	batch, versions := b.index.NewBatch(), make(map[string]int64, len(docs))
+	for _, d := range docs {
+		version, known := versions[d.Key]
+		if !known {
+			version, err = storedVersion(reader, d.Key)
+		}
+		if err == nil && d.Version > version {
+			versions[d.Key], err = d.Version, batch.IndexAdvanced(b.document(d))
+		}
+		if err != nil {
+			break
+		}
+	}
+	if err := errors.Join(err, reader.Close()); err != nil {
+		return nil, err
+	}
+	return nil, b.index.Batch(batch)
+}
+
+func storedVersion(reader index.IndexReader, key string) (version int64, err error) {
+	stored, err := reader.Document(key)
+	if stored != nil {
+		stored.VisitFields(func(f index.Field) {
+			if f.Name() == "version" {
+				version, err = strconv.ParseInt(string(f.Value()), 10, 64)
+			}
+		})
+	}
+	return version, err
+}
+
+func (b *embedded) document(d Doc) *document.Document {
+	doc := document.NewDocument(d.Key)
+	add := func(name, value string, options index.FieldIndexingOptions, analyzer analysis.Analyzer) {
+		doc.AddField(document.NewTextFieldCustom(name, nil, []byte(value), options, analyzer))
+	}
+	add("version", strconv.FormatInt(d.Version, 10), index.StoreField, nil)
+	if d.Gone {
+		return doc
+	}
+	add("actor", d.Entry.ActorID, index.IndexField|index.SkipFreqNorm, nil)
+	add("place", place(d.Entry.PublishAt, d.Entry.Ref().Member()), index.IndexField|index.SkipFreqNorm|index.DocValues, nil)
+	add("content", d.Entry.Content, index.IndexField, b.text)
+	for _, tag := range d.Entry.Tags {
+		add("tags", tag, index.IndexField, b.text)
+	}
+	return doc
+}
+
+// place spells a time and a member as one sortable term.
+func place(at codecs.Time, member string) string {
+	return fmt.Sprintf("%016x%s", uint64(at)^1<<63, member)
+}
+
+func (b *embedded) Newest(ctx context.Context, actors []string, after codecs.Ref, n int) ([]codecs.Ref, error) {
+	return newestInChunks(actors, after, n, bleveTerms, math.MaxInt32, func(actors []string, after codecs.Ref, n int) ([]codecs.Ref, error) {
+		terms := make([]query.Query, len(actors))
+		for i, actor := range actors {
+			terms[i] = &query.TermQuery{Term: actor, FieldVal: "actor"}
+		}
+		request := bleve.NewSearchRequestOptions(query.NewDisjunctionQuery(terms), n, 0, false)
+		request.Score = "none"
+		request.SortByCustom(blevesearch.SortOrder{&blevesearch.SortField{Field: "place", Type: blevesearch.SortFieldAsString, Desc: true}})
+		if after != codecs.Top {
+			request.SetSearchAfter([]string{place(after.At, after.ActivityID)})
+		}
+		result, err := b.index.SearchInContext(ctx, request)
+		if err != nil {
+			return nil, fmt.Errorf("search: %w", err)
+		}
+		refs := make([]codecs.Ref, len(result.Hits))
+		for i, hit := range result.Hits {
+			at, err := strconv.ParseUint(hit.Sort[0][:16], 16, 64)
+			if err != nil {
+				return nil, fmt.Errorf("search: %w", err)
+			}
+			refs[i] = codecs.RefOf(codecs.Time(at^1<<63), hit.Sort[0][16:])
+		}
+		return refs, nil
+	})
+}
+
+func (b *embedded) Refresh(context.Context) error { return nil }
+
+func (b *embedded) Ping(context.Context) error { return nil }
+
+func (b *embedded) Close() error {
+	if b.index == nil {
+		return nil
+	}
+	return b.index.Close()
+}

@@ -1,0 +1,211 @@
+package search
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/elastic/elastic-transport-go/v8/elastictransport"
+	"github.com/elastic/go-elasticsearch/v8/esapi"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/freshetfeed/freshet/codecs"
+)
+
+const (
+	maxTerms   = 65_536 // index.max_terms_count
+	maxResults = 10_000 // index.max_result_window
+)
+
+// definition keeps time as a long, since a date field drops microseconds. Without an explicit refresh_interval an idle
+// index stops refreshing.
+const definition = `{
+  "aliases": {%q: {}},
+  "settings": {"refresh_interval": "1s", "auto_expand_replicas": "0-1"},
+  "mappings": {
+    "dynamic": "strict",
+    "properties": {
+      "actor":   {"type": "keyword"},
+      "at":      {"type": "long"},
+      "ref":     {"type": "keyword"},
+      "content": {"type": "text", "analyzer": "cjk"},
+      "tags":    {"type": "text", "analyzer": "cjk"}
+    }
+  }
+}`
+
+type elastic struct {
+	api    *esapi.API
+	pool   *http.Transport
+	prefix string
+	alias  string
+}
+
+// NewElastic returns the index on an Elasticsearch or OpenSearch server. Its name begins with prefix.
+func NewElastic(address, prefix string) (Index, error) {
+	server, err := url.Parse(address)
+	if err != nil || server.Scheme != "http" && server.Scheme != "https" || server.Host == "" {
+		return nil, errors.New("the Elasticsearch address must be a URL such as http://host:9200")
+	}
+	pool := http.DefaultTransport.(*http.Transport).Clone()
+	pool.MaxIdleConnsPerHost, pool.DisableCompression = 64, true
+	// elasticsearch.NewClient would refuse OpenSearch.
+	transport, err := elastictransport.New(elastictransport.Config{URLs: []*url.URL{server}, Transport: pool, MaxRetries: 1})
+	if err != nil {
+		return nil, err
+	}
+	return &elastic{api: esapi.New(transport), pool: pool, prefix: prefix}, nil
+}
+
+// answer decodes a successful response, and turns any other into an error.
+func answer[T any](response *esapi.Response, err error) (body T, _ error) {
+	if err != nil {
+		return body, fmt.Errorf("elasticsearch: %w", err)
+	}
+	defer func() { _ = response.Body.Close() }()
+	if response.IsError() {
+		text, _ := io.ReadAll(io.LimitReader(response.Body, 1024))
+		return body, fmt.Errorf("elasticsearch: %s: %s", response.Status(), text)
+	}
+	if err := json.UnmarshalRead(response.Body, &body); err != nil {
+		return body, fmt.Errorf("elasticsearch: %w", err)
+	}
+	return body, nil
+}
+
+// Open writes through an alias. A write to an index that was deleted would create it anew, empty and unmapped.
+func (e *elastic) Open(ctx context.Context, lineage string) (string, error) {
+	e.alias = e.prefix + "entries-" + format + "-" + lineage
+	name, indices := e.alias+"-index", e.api.Indices
+	_, err := answer[struct{}](indices.Create(name, indices.Create.WithContext(ctx), indices.Create.WithBody(strings.NewReader(fmt.Sprintf(definition, e.alias)))))
+	if err != nil && !strings.Contains(err.Error(), "resource_already_exists_exception") {
+		return "", err
+	}
+	settings, err := answer[map[string]struct {
+		Settings map[string]jsontext.Value `json:"settings"`
+	}](indices.GetSettings(indices.GetSettings.WithContext(ctx), indices.GetSettings.WithIndex(name), indices.GetSettings.WithFlatSettings(true)))
+	return strings.Trim(string(settings[name].Settings["index.uuid"]), `"`), err
+}
+
+type source struct {
+	Actor   string   `json:"actor"`
+	At      int64    `json:"at"`
+	Ref     string   `json:"ref"`
+	Content string   `json:"content,omitempty"`
+	Tags    []string `json:"tags,omitempty"`
+}
+
+func (e *elastic) Write(ctx context.Context, docs []Doc) (map[int]error, error) {
+	var body []byte
+	for _, d := range docs {
+		id := sha256.Sum256([]byte(d.Key)) // A key may be longer than the 512 bytes of an _id.
+		body = fmt.Appendf(body, `{"index":{"_id":"%s","version":%d,"version_type":"external"}}`+"\n", base64.RawURLEncoding.EncodeToString(id[:18]), d.Version)
+		text := []byte("{}")
+		if !d.Gone {
+			var err error
+			if text, err = json.Marshal(source{d.Entry.ActorID, int64(d.Entry.PublishAt), d.Entry.Ref().Member(), d.Entry.Content, d.Entry.Tags}); err != nil {
+				return nil, err
+			}
+		}
+		body = append(append(body, text...), '\n')
+	}
+	bulk := e.api.Bulk
+	result, err := answer[struct {
+		Items []struct {
+			Index struct {
+				Status int            `json:"status"`
+				Error  jsontext.Value `json:"error"`
+			} `json:"index"`
+		} `json:"items"`
+	}](bulk(bytes.NewReader(body), bulk.WithContext(ctx), bulk.WithIndex(e.alias), bulk.WithRequireAlias(true), bulk.WithFilterPath("items.*.status", "items.*.error")))
+	if err != nil {
+		return nil, err
+	}
+	if len(result.Items) != len(docs) {
+		return nil, fmt.Errorf("elasticsearch: answered for %d of %d documents", len(result.Items), len(docs))
+	}
+	failed := map[int]error{}
+	for i, item := range result.Items {
+		switch status, cause := item.Index.Status, item.Index.Error; {
+		case status < 300 || status == http.StatusConflict: // A conflict is a version that is there already.
+		case status == http.StatusBadRequest && bytes.Contains(cause, []byte("parsing_exception")): // A closed index is a 400 too.
+			failed[i] = fmt.Errorf("%w: %s", ErrRefused, cause)
+		default:
+			failed[i] = fmt.Errorf("elasticsearch: %d: %s", status, cause)
+		}
+	}
+	return failed, nil
+}
+
+type shards struct {
+	Shards struct {
+		Successful int `json:"successful"`
+		Failed     int `json:"failed"`
+	} `json:"_shards"`
+}
+
+func (e *elastic) Refresh(ctx context.Context) error {
+	refresh := e.api.Indices.Refresh
+	result, err := answer[shards](refresh(refresh.WithContext(ctx), refresh.WithIndex(e.alias)))
+	if err == nil && (result.Shards.Failed > 0 || result.Shards.Successful == 0) {
+		err = errors.New("elasticsearch: some shards could not be refreshed")
+	}
+	return err
+}
+
+func (e *elastic) Newest(ctx context.Context, actors []string, after codecs.Ref, n int) ([]codecs.Ref, error) {
+	return newestInChunks(actors, after, n, maxTerms, maxResults, func(actors []string, after codecs.Ref, n int) ([]codecs.Ref, error) {
+		terms, err := json.Marshal(actors)
+		if err != nil {
+			return nil, err
+		}
+		// The sort values are the whole ref, so no document is loaded.
+		body := fmt.Appendf(nil, `{"size":%d,"stored_fields":"_none_","track_total_hits":false,"sort":[{"at":"desc"},{"ref":"desc"}],"query":{"bool":{"filter":{"terms":{"actor":%s}}}}`, n, terms)
+		if after != codecs.Top {
+			// The bare id sorts below every member that begins with it, the position's own among them.
+			body, _ = jsontext.AppendQuote(fmt.Appendf(body, `,"search_after":[%d,`, after.At), after.ActivityID)
+			body = append(body, ']')
+		}
+		return e.sorted(ctx, append(body, '}'))
+	})
+}
+
+func (e *elastic) sorted(ctx context.Context, query []byte) ([]codecs.Ref, error) {
+	search := e.api.Search
+	result, err := answer[struct {
+		Hits struct {
+			Hits []struct {
+				Sort [2]jsontext.Value `json:"sort"`
+			} `json:"hits"`
+		} `json:"hits"`
+	}](search(search.WithContext(ctx), search.WithIndex(e.alias), search.WithBody(bytes.NewReader(query)),
+		search.WithAllowPartialSearchResults(false), search.WithFilterPath("hits.hits.sort")))
+	refs := make([]codecs.Ref, len(result.Hits.Hits))
+	for i, hit := range result.Hits.Hits {
+		var at codecs.Time
+		var member string
+		if err := errors.Join(json.Unmarshal(hit.Sort[0], &at), json.Unmarshal(hit.Sort[1], &member)); err != nil {
+			return nil, fmt.Errorf("elasticsearch: %w", err)
+		}
+		refs[i] = codecs.RefOf(at, member)
+	}
+	return refs, err
+}
+
+func (e *elastic) Ping(ctx context.Context) error {
+	_, err := e.sorted(ctx, []byte(`{"size":0,"track_total_hits":false}`))
+	return err
+}
+
+func (e *elastic) Close() error {
+	e.pool.CloseIdleConnections()
+	return nil
+}

@@ -1,0 +1,50 @@
+package server
+
+import (
+	"errors"
+	"time"
+
+	"github.com/alecthomas/kong"
+)
+
+// Options are the flags of freshet serve.
+type Options struct {
+	Listen        string        `default:"127.0.0.1:8080" help:"HTTP address."`
+	DataDir       string        `default:"~/.freshet" type:"path" placeholder:"DIR" help:"Folder for local state and embedded services (default: ~/.freshet)."`
+	Kafka         []string      `placeholder:"HOST:PORT" help:"Kafka brokers (default: embedded)."`
+	Redis         string        `placeholder:"URL" help:"A redis:// URL (default: embedded)."`
+	Elasticsearch string        `placeholder:"URL" help:"An http(s):// URL of Elasticsearch or OpenSearch (default: embedded)."`
+	Namespace     string        `default:"freshet" help:"Prefix of topics, groups, keys and indices."`
+	APIKey        string        `placeholder:"KEY" help:"The service key (default: generated once, kept in the data folder)."`
+	Partitions    int32         `default:"4" help:"Partitions of each topic. Fixed at the first start of a namespace."`
+	FeedCap       int           `default:"1000" help:"Entries cached for each reader."`
+	PushLimit     int           `default:"10000" help:"Authors with more followers are pulled, not pushed."`
+	ActiveWindow  time.Duration `default:"168h" help:"A reader who read or acted this recently is pushed to."`
+}
+
+// Defaults returns the options that the flags' defaults give.
+func Defaults() (o Options) {
+	if err := kong.ApplyDefaults(&o); err != nil {
+		panic(err) // The tags above are malformed.
+	}
+	return o
+}
+
+func (o Options) check() error {
+	var problems []error
+	for _, rule := range []struct {
+		broken bool
+		text   string
+	}{
+		{o.FeedCap < 1, "--feed-cap must be at least 1"},
+		{o.PushLimit < 0, "--push-limit must not be negative"},
+		{o.ActiveWindow <= 0, "--active-window must be above 0"},
+		{o.Partitions < 1, "--partitions must be at least 1"},
+		{o.Namespace == "", "--namespace must not be empty"},
+	} {
+		if rule.broken {
+			problems = append(problems, errors.New(rule.text))
+		}
+	}
+	return errors.Join(problems...)
+}

@@ -1,0 +1,230 @@
+// Package server wires the stores, the topology and the HTTP API into one running instance.
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/freshetfeed/freshet/internal/cache"
+	"github.com/freshetfeed/freshet/internal/embedded"
+	"github.com/freshetfeed/freshet/internal/search"
+	"github.com/freshetfeed/freshet/processors"
+	"github.com/freshetfeed/freshet/topology"
+	"github.com/freshetfeed/freshet/views"
+	"github.com/freshetfeed/freshet/views/api"
+)
+
+// Extension is what a program adds to the standard server.
+type Extension struct {
+	// Parts are its processors, sinks and views.
+	Parts []topology.Part
+	// Routes, if set, adds its HTTP routes once the topology runs.
+	Routes func(app *api.API) error
+}
+
+// Graph returns the standard topology with some extensions.
+func Graph(config processors.Config, extensions []Extension) (*topology.Topology, error) {
+	parts := slices.Concat(processors.Standard(config), views.Parts())
+	for _, e := range extensions {
+		parts = append(parts, e.Parts...)
+	}
+	return topology.New(parts...)
+}
+
+// Server is a running instance.
+type Server struct {
+	*api.API
+	// URL is where it listens.
+	URL string
+	// Key is the service key.
+	Key string
+	// Ready is closed once reads are right.
+	Ready chan struct{}
+
+	log     *slog.Logger
+	closers []func() error // called in reverse
+}
+
+// shutdownGrace is how long requests may take to finish when the server stops.
+const shutdownGrace = 5 * time.Second
+
+func init() { redis.SetLogger(redisLog{}) }
+
+// redisLog takes go-redis's messages, which repeat the errors that it returns.
+type redisLog struct{}
+
+func (redisLog) Printf(ctx context.Context, format string, args ...any) {
+	slog.DebugContext(ctx, fmt.Sprintf(format, args...))
+}
+
+// Start starts an instance and returns once it answers HTTP. ctx bounds only the start.
+func Start(ctx context.Context, o Options, log *slog.Logger, extensions ...Extension) (*Server, error) {
+	s := &Server{Key: o.APIKey, Ready: make(chan struct{}), log: log}
+	if err := s.start(ctx, o, extensions); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func (s *Server) start(ctx context.Context, o Options, extensions []Extension) error {
+	if err := o.check(); err != nil {
+		return err
+	}
+	unlock, err := openDataDir(o.DataDir)
+	if err != nil {
+		return err
+	}
+	s.onClose(unlock)
+	if s.Key == "" {
+		if s.Key, err = generatedKey(o.DataDir); err != nil {
+			return err
+		}
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", o.Listen)
+	if err != nil {
+		return fmt.Errorf("%w (choose another address with --listen)", err)
+	}
+	s.URL = "http://" + listener.Addr().String()
+	s.onClose(func() error { _ = listener.Close(); return nil }) // Once served, it is closed already.
+
+	kafka, err := s.openKafka(o)
+	if err != nil {
+		return err
+	}
+	config, err := s.openStores(ctx, o, kafka.Generation)
+	if err != nil {
+		return err
+	}
+	graph, err := Graph(config, extensions)
+	if err != nil {
+		return err
+	}
+	runtime, err := topology.Start(ctx, graph, kafka)
+	if err != nil {
+		return err
+	}
+	s.onClose(runtime.Close)
+	feeds, err := views.Open(ctx, runtime, config, s.log)
+	if err != nil {
+		return err
+	}
+	s.onClose(feeds.Close)
+	s.API = api.New(runtime, graph, feeds, s.Key, s.log)
+	for _, e := range extensions {
+		if e.Routes == nil {
+			continue
+		}
+		if err := e.Routes(s.API); err != nil {
+			return err
+		}
+	}
+	s.serve(context.WithoutCancel(ctx), listener)
+	return nil
+}
+
+func (s *Server) openKafka(o Options) (topology.Config, error) {
+	config := topology.Config{
+		Brokers: o.Kafka, Dir: filepath.Join(o.DataDir, stateDir), Namespace: o.Namespace, Generation: 1, Partitions: o.Partitions, Logger: s.log,
+	}
+	if len(o.Kafka) > 0 {
+		return config, nil
+	}
+	kafka, err := embedded.StartKafka(filepath.Join(o.DataDir, kafkaDir))
+	if err != nil {
+		return config, err
+	}
+	s.onClose(kafka.Close)
+	config.Brokers, config.Generation, config.Sarama = kafka.Brokers(), kafka.Generation(), kafka.Authenticate
+	if kafka.Recovering {
+		s.log.Info("embedded Kafka cannot go on from its last stop: deriving all state again from the log")
+		err = os.RemoveAll(config.Dir)
+	}
+	return config, err
+}
+
+func (s *Server) openStores(ctx context.Context, o Options, generation int) (c processors.Config, err error) {
+	c = processors.Config{PushLimit: o.PushLimit, ActiveWindow: o.ActiveWindow}
+	if o.Redis == "" {
+		server, err := embedded.StartRedis()
+		if err != nil {
+			return c, err
+		}
+		s.onClose(func() error { server.Close(); return nil })
+		o.Redis = server.URL
+	}
+	if c.Cache, err = cache.Open(o.Redis, fmt.Sprintf("%s:g%d:", o.Namespace, generation), o.FeedCap); err != nil {
+		return c, err
+	}
+	s.onClose(c.Cache.Close)
+	if o.Elasticsearch == "" {
+		c.Index = search.NewBleve(filepath.Join(o.DataDir, searchDir, o.Namespace))
+	} else if c.Index, err = search.NewElastic(o.Elasticsearch, fmt.Sprintf("%s.g%d.", o.Namespace, generation)); err != nil {
+		return c, err
+	}
+	s.onClose(c.Index.Close)
+	return c, c.Cache.Ping(ctx)
+}
+
+// serve answers HTTP, and declares the server ready after its first sync.
+func (s *Server) serve(ctx context.Context, listener net.Listener) {
+	ctx, stop := context.WithCancel(ctx)
+	server := &http.Server{
+		Handler: s.API, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
+	}
+	var running sync.WaitGroup
+	running.Go(func() {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			s.log.Error("HTTP has stopped", "error", err)
+		}
+	})
+	running.Go(func() {
+		for {
+			err := s.Feeds.Sync(ctx)
+			if err == nil {
+				s.SetReady(true)
+				close(s.Ready)
+				return
+			}
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(time.Second):
+				s.log.Warn("not ready yet", "error", err)
+			}
+		}
+	})
+	s.onClose(func() error {
+		defer running.Wait()
+		stop()
+		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
+		defer cancel()
+		if server.Shutdown(grace) != nil {
+			return server.Close()
+		}
+		return nil
+	})
+}
+
+func (s *Server) onClose(closer func() error) { s.closers = append(s.closers, closer) }
+
+// Close lets requests finish, commits what has been handled, and stops the embedded services.
+func (s *Server) Close() error {
+	var errs []error
+	for _, closer := range slices.Backward(s.closers) {
+		errs = append(errs, closer())
+	}
+	s.closers = nil
+	return errors.Join(errs...)
+}

@@ -1,0 +1,32 @@
+// Package cachesink writes deliveries to the readers' cached timelines in Redis, and frees those of lapsed readers.
+package cachesink
+
+import (
+	"context"
+
+	"github.com/freshetfeed/freshet/internal/cache"
+	"github.com/freshetfeed/freshet/processors/fanout"
+	"github.com/freshetfeed/freshet/processors/tiers"
+	"github.com/freshetfeed/freshet/topology"
+)
+
+// Group returns the sink. The more it lags, the more entries of one reader share a command.
+func Group(timelines *cache.Timelines) topology.Group {
+	return topology.Sink("redis",
+		topology.MaxPending(100_000, 8<<20),
+		topology.Batch(fanout.Deliveries, func(ctx context.Context, batch []topology.Record[fanout.Delivery]) error {
+			var push cache.Push
+			for _, r := range batch {
+				push.Add(r.Value.Entry, r.Value.Readers)
+			}
+			return timelines.Push(ctx, &push)
+		}),
+		topology.Batch(tiers.Lapsed, func(ctx context.Context, batch []topology.Record[string]) error {
+			readers := make([]string, len(batch))
+			for i, r := range batch {
+				readers[i] = r.Key
+			}
+			return timelines.Free(ctx, readers)
+		}),
+	)
+}

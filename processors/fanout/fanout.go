@@ -1,0 +1,108 @@
+// Package fanout owns the choice between push and pull. It is made for each entry and never revisited: an entry is
+// either delivered to the active followers' caches or listed in [Pulled], so an author can cross the limit in either
+// direction without leaving a hole.
+package fanout
+
+import (
+	"time"
+
+	"github.com/freshetfeed/freshet/codecs"
+	"github.com/freshetfeed/freshet/processors/graph"
+	"github.com/freshetfeed/freshet/processors/posts"
+	"github.com/freshetfeed/freshet/processors/tiers"
+	"github.com/freshetfeed/freshet/topology"
+)
+
+// Name is the processor's name.
+const Name = "fanout"
+
+var (
+	// Followers has a key Pair(author, follower) for each follow.
+	Followers = topology.NewTable(Name, topology.String)
+	// FollowerCounts holds each author's number of followers.
+	FollowerCounts = topology.NewTable("follower-counts", topology.Int64)
+	// Pulled holds the entries that were not pushed, under Pair(author, the ref's SortKey).
+	Pulled = topology.NewTable("pulled", codecs.Binary[codecs.Ref]())
+	// PulledAuthors has a key for each author in Pulled.
+	PulledAuthors = topology.NewTable("pulled-authors", topology.String)
+	// Deliveries holds entries with the readers to push them to. All readers of a record belong to its partition.
+	Deliveries = topology.NewStream("deliveries", codecs.Binary[Delivery](), topology.Retention(3*24*time.Hour))
+)
+
+// maxReaders keeps a delivery to the longest ids at a quarter of Kafka's record limit.
+const maxReaders = 500
+
+// Delivery is one entry for a batch of readers.
+type Delivery struct {
+	Entry   codecs.Ref
+	Readers []string
+}
+
+// Wire implements [codecs.Wired].
+func (d *Delivery) Wire(w *codecs.Wire) {
+	w.Version(1)
+	d.Entry.Wire(w)
+	codecs.List(w, &d.Readers, codecs.Text)
+}
+
+// Group returns the processor. Authors with more than pushLimit followers are pulled.
+func Group(pushLimit int) topology.Group {
+	return topology.Processor(Name,
+		topology.Persist(Followers), topology.Persist(FollowerCounts), topology.Persist(Pulled), topology.Persist(PulledAuthors),
+		topology.Lookup(tiers.Active), topology.Output(Deliveries),
+		topology.Input(graph.Follows, follow),
+		topology.Input(posts.Entries, func(ctx *topology.Context, author string, entry codecs.Ref) error {
+			if FollowerCounts.Get(ctx, author) <= int64(pushLimit) {
+				push(ctx, author, entry)
+				return nil
+			}
+			Pulled.Set(ctx, codecs.Pair(author, entry.SortKey()), entry)
+			if !PulledAuthors.Has(ctx, author) {
+				PulledAuthors.Set(ctx, author, "")
+			}
+			return nil
+		}),
+	)
+}
+
+func follow(ctx *topology.Context, author string, change graph.FollowChange) error {
+	key, count := codecs.Pair(author, change.Follower), FollowerCounts.Get(ctx, author)
+	if change.Began {
+		Followers.Set(ctx, key, "")
+		count++
+	} else {
+		Followers.Delete(ctx, key)
+		count--
+	}
+	FollowerCounts.Set(ctx, author, count)
+	return nil
+}
+
+// push ignores visibility, blocks and mutes. They can be undone, so reads apply them.
+func push(ctx *topology.Context, author string, entry codecs.Ref) {
+	var batches [][]string // by partition
+	send := func(readers []string) { Deliveries.Emit(ctx, readers[0], Delivery{entry, readers}) }
+	add := func(reader string) {
+		if !tiers.Active.Has(ctx, reader) {
+			return
+		}
+		p := int(Deliveries.PartitionOf(ctx, reader))
+		for len(batches) <= p {
+			batches = append(batches, nil)
+		}
+		if batches[p] = append(batches[p], reader); len(batches[p]) == maxReaders {
+			send(batches[p])
+			batches[p] = batches[p][:0]
+		}
+	}
+	add(author)
+	prefix := codecs.Pair(author, "")
+	for key := range Followers.Scan(ctx, prefix) {
+		add(key[len(prefix):])
+	}
+	for _, readers := range batches {
+		if len(readers) > 0 {
+			send(readers)
+		}
+	}
+}

@@ -1,0 +1,45 @@
+// Package ingest owns the way from the public inbox to the log, and from the log to the streams that the other
+// processors read.
+package ingest
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/freshetfeed/freshet/codecs"
+	"github.com/freshetfeed/freshet/topology"
+)
+
+// Inbox is the public topic, <namespace>.events: JSON from POST /events or from any Kafka client.
+//
+// It has one partition, so that "received first" has one answer whatever keys and partitioners the writers use. Only
+// parsing happens there; everything after it is spread over all partitions.
+var Inbox = topology.NewStream("events", topology.Bytes, topology.Foreign(), topology.Partitions(1))
+
+// ReceivedHeader gives a record's time of receipt in microseconds, finer than its Kafka timestamp can.
+const ReceivedHeader = "freshet-received"
+
+// accepted holds valid events by activity id, with their repeats.
+var accepted = topology.NewStream("accepted", codecs.Binary[codecs.Event]())
+
+// Parser parses and validates the inbox, and fixes each event's id and time. Both follow from the record alone, so
+// reading it again gives the same event.
+func Parser() topology.Group {
+	return topology.Processor("ingest",
+		topology.From(topology.Oldest), // What has expired from the inbox is in the log.
+		topology.Output(accepted),
+		topology.Input(Inbox, func(ctx *topology.Context, _ string, data []byte) error {
+			received := codecs.TimeOf(ctx.Timestamp())
+			if micros, err := strconv.ParseInt(string(ctx.Header(ReceivedHeader)), 10, 64); err == nil {
+				received = codecs.Time(micros)
+				ctx.SetHeader(ReceivedHeader, nil)
+			}
+			return topology.Permanent(codecs.ParseBatch(data, received, func(index int, e codecs.Event, _ []byte) {
+				e.Accept(received+codecs.Time(index), ctx.Offset(), func() string {
+					return e.DeriveID(fmt.Sprint(received, ctx.Offset(), index))
+				})
+				accepted.Emit(ctx, e.ActivityID, e)
+			}))
+		}),
+	)
+}

@@ -1,0 +1,47 @@
+// Package searchsink keeps the search index equal to the tables of posts and shares.
+package searchsink
+
+import (
+	"context"
+	"errors"
+
+	"github.com/freshetfeed/freshet/codecs"
+	"github.com/freshetfeed/freshet/internal/search"
+	"github.com/freshetfeed/freshet/processors/posts"
+	"github.com/freshetfeed/freshet/topology"
+)
+
+// Name is the sink's name.
+const Name = "search"
+
+// Group returns the sink. It reads the tables' changelogs, which never expire, so a new index fills by itself. A
+// record's offset is its document's version, so a write that is repeated or overtaken changes nothing.
+func Group(index search.Index) topology.Group {
+	return topology.Sink(Name,
+		topology.Into(func(ctx context.Context, lineage string) (string, error) { return index.Open(ctx, lineage) }),
+		topology.MaxPending(10_000, 16<<20),
+		topology.Batch(posts.Posts.Changes(), write(index, func(p posts.Post) (codecs.Event, bool) { return p.Event, !p.Deleted })),
+		topology.Batch(posts.Shares.Changes(), write(index, func(e codecs.Event) (codecs.Event, bool) { return e, e.Verb == codecs.Share })),
+	)
+}
+
+// write takes a table's key as the document's: a share's holds a NUL, and a post's cannot.
+func write[V any](index search.Index, entry func(V) (e codecs.Event, stands bool)) func(context.Context, []topology.Record[V]) error {
+	return func(ctx context.Context, batch []topology.Record[V]) error {
+		docs := make([]search.Doc, len(batch))
+		for i, r := range batch {
+			e, stands := entry(r.Value)
+			docs[i] = search.Doc{Key: r.Key, Version: r.Offset + 1, Gone: r.Deleted || !stands, Entry: e}
+		}
+		failed, err := index.Write(ctx, docs)
+		if err != nil || len(failed) == 0 {
+			return err
+		}
+		for i, cause := range failed {
+			if errors.Is(cause, search.ErrRefused) {
+				failed[i] = topology.Permanent(cause)
+			}
+		}
+		return topology.ItemErrors(failed)
+	}
+}

@@ -1,0 +1,137 @@
+// Package api is the thin HTTP layer over package views and the inbox.
+package api
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"io"
+	"log/slog"
+	"net/http"
+	"strings"
+	"sync/atomic"
+
+	"github.com/gorilla/mux"
+
+	"github.com/freshetfeed/freshet/topology"
+	"github.com/freshetfeed/freshet/views"
+)
+
+// API is the HTTP handler.
+type API struct {
+	// Host is the running topology, for views and for publishing.
+	Host topology.Host
+	// Feeds answers reads and has the visibility check.
+	Feeds *views.Feeds
+
+	router  *mux.Router
+	keyHash [sha256.Size]byte
+	log     *slog.Logger
+	ready   atomic.Bool
+	clock   receiptClock
+}
+
+// Handler answers a request or returns an error, which is then sent as a problem document: a [Problem] as it is, and
+// any other as 503.
+type Handler func(w http.ResponseWriter, r *http.Request) error
+
+// New returns the standard routes behind a service key. Reads answer 503 until [API.SetReady].
+func New(host topology.Host, graph *topology.Topology, feeds *views.Feeds, key string, log *slog.Logger) *API {
+	a := &API{Host: host, Feeds: feeds, router: mux.NewRouter(), keyHash: sha256.Sum256([]byte(key)), log: log}
+	a.router.UseEncodedPath().SkipClean(true) // An id in a path may be a URL.
+	a.router.NotFoundHandler = a.serve(a.keyed(refuse(http.StatusNotFound, "there is no such route")))
+	a.router.MethodNotAllowedHandler = a.serve(a.keyed(refuse(http.StatusMethodNotAllowed, "the route does not take this method")))
+
+	a.Handle(http.MethodGet, "/feed/timeline", a.timeline)
+	a.Handle(http.MethodGet, "/feed/profile", a.profile)
+	a.route(http.MethodPost, "/events", a.keyed(a.postEvents))
+	a.route(http.MethodPost, "/admin/sync", a.keyed(a.sync))
+	a.route(http.MethodGet, "/admin/topology", a.keyed(describe(graph)))
+	a.route(http.MethodGet, "/healthz", status("ok"))
+	a.HandlePublic(http.MethodGet, "/readyz", status("ready"))
+	return a
+}
+
+// Handle adds a route that needs the service key, and answers 503 while state is being restored. The path is a
+// gorilla/mux pattern; [PathValue] reads its variables.
+func (a *API) Handle(method, path string, handler Handler) {
+	a.route(method, path, a.keyed(a.whenReady(handler)))
+}
+
+// HandlePublic is [API.Handle] for a route that anyone may call.
+func (a *API) HandlePublic(method, path string, handler Handler) {
+	a.route(method, path, a.whenReady(handler))
+}
+
+// SetReady says whether reads are right.
+func (a *API) SetReady(ready bool) { a.ready.Store(ready) }
+
+func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) { a.router.ServeHTTP(w, r) }
+
+func (a *API) route(method, path string, handler Handler) {
+	methods := []string{method}
+	if method == http.MethodGet {
+		methods = append(methods, http.MethodHead)
+	}
+	a.router.Handle(path, a.serve(handler)).Methods(methods...)
+}
+
+func (a *API) serve(handler Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Cache-Control", "no-store")
+		if err := handler(w, r); err != nil {
+			a.sendProblem(w, r, err)
+		}
+	})
+}
+
+func (a *API) keyed(handler Handler) Handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		scheme, key, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+		hash := sha256.Sum256([]byte(key))
+		if !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare(hash[:], a.keyHash[:]) != 1 {
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			return Problem{Status: http.StatusUnauthorized, Detail: "send the service key as Authorization: Bearer KEY"}
+		}
+		return handler(w, r)
+	}
+}
+
+func (a *API) whenReady(handler Handler) Handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		if !a.ready.Load() {
+			return Problem{Status: http.StatusServiceUnavailable, Detail: "state is being restored"}
+		}
+		return handler(w, r)
+	}
+}
+
+func refuse(status int, detail string) Handler {
+	return func(http.ResponseWriter, *http.Request) error { return Problem{Status: status, Detail: detail} }
+}
+
+func status(word string) Handler {
+	return func(w http.ResponseWriter, _ *http.Request) error {
+		return WriteJSON(w, http.StatusOK, map[string]string{"status": word})
+	}
+}
+
+func (a *API) sync(w http.ResponseWriter, r *http.Request) error {
+	if err := a.Feeds.Sync(r.Context()); err != nil {
+		return err
+	}
+	a.SetReady(true)
+	return status("synced")(w, r)
+}
+
+func describe(graph *topology.Topology) Handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		text := graph.String()
+		if r.URL.Query().Get("format") == "mermaid" {
+			text = graph.Mermaid()
+		}
+		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+		_, _ = io.WriteString(w, text)
+		return nil
+	}
+}

@@ -1,0 +1,67 @@
+package views
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"time"
+
+	"github.com/freshetfeed/freshet/codecs"
+)
+
+const (
+	cursorLife     = 24 * time.Hour
+	signatureBytes = 16
+)
+
+// ErrCursorExpired is returned for a cursor that was good once.
+var ErrCursorExpired = errors.New("the cursor has expired: start again from the first page")
+
+var errBadCursor = badQuery("the cursor is damaged, or belongs to another reader or feed")
+
+// place is what a cursor holds: the last entry that the reader has, so that later changes shift nothing.
+type place struct {
+	expires    codecs.Time
+	at         codecs.Time
+	activityID string
+}
+
+func (p *place) Wire(w *codecs.Wire) {
+	w.Version(1)
+	codecs.Int(w, &p.expires)
+	codecs.Int(w, &p.at)
+	codecs.Text(w, &p.activityID)
+}
+
+// cursors signs places. The scope, which names feed and reader, is signed with the place but not carried.
+type cursors struct{ key []byte }
+
+var cursorEncoding = base64.RawURLEncoding.Strict()
+
+func (c cursors) signature(scope string, body []byte) []byte {
+	mac := hmac.New(sha256.New, c.key)
+	mac.Write([]byte(scope + "\x01")) // No id holds this byte.
+	mac.Write(body)
+	return mac.Sum(nil)[:signatureBytes]
+}
+
+func (c cursors) sign(scope string, last codecs.Ref, now time.Time) string {
+	body, _ := codecs.Binary[place]().Append(nil, place{codecs.TimeOf(now.Add(cursorLife)), last.At, last.ActivityID})
+	return cursorEncoding.EncodeToString(append(c.signature(scope, body), body...))
+}
+
+func (c cursors) open(scope, cursor string, now time.Time) (codecs.Ref, error) {
+	data, err := cursorEncoding.DecodeString(cursor)
+	if err != nil || len(data) < signatureBytes || !hmac.Equal(data[:signatureBytes], c.signature(scope, data[signatureBytes:])) {
+		return codecs.Ref{}, errBadCursor
+	}
+	p, err := codecs.Binary[place]().Parse(data[signatureBytes:])
+	if err != nil {
+		return codecs.Ref{}, errBadCursor
+	}
+	if codecs.TimeOf(now) > p.expires {
+		return codecs.Ref{}, ErrCursorExpired
+	}
+	return codecs.Ref{At: p.at, ActivityID: p.activityID}, nil
+}

@@ -1,0 +1,115 @@
+package views
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/freshetfeed/freshet/codecs"
+)
+
+// Page sizes.
+const (
+	DefaultLimit = 20
+	MaxLimit     = 100
+)
+
+// Query asks for one page.
+type Query struct {
+	Reader string
+	Cursor string // empty for the first page
+	Limit  int    // 0 for the default
+}
+
+// Page is a part of a feed. Cursor is empty on the last.
+type Page struct {
+	Entries []Entry
+	Cursor  string
+}
+
+// BadQuery is a read that was asked for wrongly.
+type BadQuery struct{ error }
+
+func badQuery(format string, args ...any) error { return BadQuery{fmt.Errorf(format, args...)} }
+
+func checkID(name, id string) error {
+	if err := codecs.CheckID(id); err != nil {
+		return badQuery("%s %w", name, err)
+	}
+	return nil
+}
+
+// refSource returns the next refs of a feed after a position, about n of them with none missing in between, and
+// whether they are its last.
+type refSource func(ctx context.Context, after codecs.Ref, n int) (refs []codecs.Ref, last bool, err error)
+
+// page takes refs until it has a full page of visible entries and one more, which shows that the feed goes on.
+func (v viewer) page(ctx context.Context, feed string, q Query, followed bool, source refSource) (page Page, err error) {
+	if q.Limit == 0 {
+		q.Limit = DefaultLimit
+	} else if q.Limit < 1 || q.Limit > MaxLimit {
+		return page, badQuery("limit must be from 1 to %d", MaxLimit)
+	}
+	scope, after := codecs.Pair(feed, q.Reader), codecs.Top
+	if q.Cursor != "" {
+		if after, err = v.feeds.cursors.open(scope, q.Cursor, time.Now()); err != nil {
+			return page, err
+		}
+	}
+	page.Entries = make([]Entry, 0, q.Limit)
+	for n := q.Limit + 4; ; n = min(4*n, 2000) {
+		refs, last, err := source(ctx, after, n)
+		if err != nil {
+			return Page{}, err
+		}
+		for _, after = range refs {
+			switch entry, visible, err := v.entry(after, followed); {
+			case err != nil:
+				return Page{}, err
+			case visible && len(page.Entries) == q.Limit:
+				page.Cursor = v.feeds.cursors.sign(scope, page.Entries[q.Limit-1].Ref(), time.Now())
+				return page, nil
+			case visible:
+				page.Entries = append(page.Entries, entry)
+			}
+		}
+		if last {
+			return page, nil
+		}
+	}
+}
+
+func (f *Feeds) searched(ctx context.Context, actors []string, after codecs.Ref, n int) ([]codecs.Ref, bool, error) {
+	refs, err := f.index.Newest(ctx, actors, after, n)
+	return refs, len(refs) < n, err
+}
+
+// Profile returns one account's posts and shares as a reader, who may be empty, sees them.
+func (f *Feeds) Profile(ctx context.Context, actor string, q Query) (Page, error) {
+	err := checkID("actorId", actor)
+	if err == nil && q.Reader != "" {
+		err = checkID("userId", q.Reader)
+	}
+	if err != nil {
+		return Page{}, err
+	}
+	v := viewer{f, q.Reader, actor}
+	return v.page(ctx, codecs.Pair("profile", actor), q, false, func(ctx context.Context, after codecs.Ref, n int) ([]codecs.Ref, bool, error) {
+		if s, err := v.standing(actor); err != nil || s.hidden() {
+			return nil, true, err
+		}
+		return f.searched(ctx, []string{actor}, after, n)
+	})
+}
+
+// AppendJSON adds the entry as a JSON object.
+func (e *Entry) AppendJSON(b []byte) []byte {
+	b = e.AppendFields(append(b, '{'))
+	if e.Object != nil {
+		b = e.Object.AppendJSON(append(b, `,"object":`...))
+	}
+	return append(b, '}')
+}
+
+// MarshalJSON implements json.Marshaler.
+func (e Entry) MarshalJSON() ([]byte, error) { return e.AppendJSON(nil), nil }

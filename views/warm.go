@@ -1,0 +1,152 @@
+package views
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/freshetfeed/freshet/codecs"
+	"github.com/freshetfeed/freshet/internal/cache"
+	"github.com/freshetfeed/freshet/processors/fanout"
+	"github.com/freshetfeed/freshet/processors/graph"
+	"github.com/freshetfeed/freshet/processors/ingest"
+	"github.com/freshetfeed/freshet/processors/searchsink"
+	"github.com/freshetfeed/freshet/processors/tiers"
+	"github.com/freshetfeed/freshet/topology"
+)
+
+const (
+	// maxWaiting bounds the readers that wait for a fill. One that is turned away asks again with its next read.
+	maxWaiting = 10_000
+	// warmGap spaces rounds of fills, each of which refreshes the search index.
+	warmGap = 100 * time.Millisecond
+)
+
+// warmQueue holds the readers whose spell needs renewing, and whether each needs a fill too.
+type warmQueue struct {
+	mu      sync.Mutex
+	readers map[string]bool
+	waiting chan struct{}
+}
+
+func (q *warmQueue) add(reader string, fill bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.readers == nil {
+		q.readers = map[string]bool{}
+	}
+	if len(q.readers) < maxWaiting {
+		q.readers[reader] = q.readers[reader] || fill
+	}
+	select {
+	case q.waiting <- struct{}{}:
+	default:
+	}
+}
+
+func (q *warmQueue) take() (all, cold []string) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for reader, fill := range q.readers {
+		if all = append(all, reader); fill {
+			cold = append(cold, reader)
+		}
+	}
+	q.readers = nil
+	return all, cold
+}
+
+func (f *Feeds) runWarmer(ctx context.Context) {
+	for gap := warmGap; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-f.queue.waiting:
+		}
+		all, cold := f.queue.take()
+		err := f.touch(ctx, all)
+		if err == nil && len(cold) > 0 {
+			err = f.fill(ctx, cold)
+		}
+		if gap = min(2*gap, 10*time.Second); err == nil {
+			gap = warmGap
+		} else if ctx.Err() == nil {
+			f.log.Warn("could not refill cached timelines; reads use the search index", "error", err)
+		}
+		pause(ctx, gap)
+	}
+}
+
+// Warm makes readers active and fills their cached timelines, as their first reads do in the background.
+func (f *Feeds) Warm(ctx context.Context, readers ...string) error {
+	if err := f.touch(ctx, readers); err != nil {
+		return err
+	}
+	return f.fill(ctx, readers)
+}
+
+func (f *Feeds) touch(ctx context.Context, readers []string) error {
+	records := make([]topology.Record[ingest.Seen], len(readers))
+	for i, reader := range readers {
+		records[i] = topology.Record[ingest.Seen]{Key: reader, Value: ingest.Seen{At: codecs.TimeOf(time.Now())}}
+	}
+	return ingest.Presence.Publish(ctx, f.host, records...)
+}
+
+// fill caches readers' timelines so that every entry is either in the fill or pushed after its mark was placed.
+//
+//  1. The token is read first. It names a spell and follows that are committed, so fan-out's lookups see the spell for
+//     every entry that is written from now on, and the follows are in its input.
+//  2. The mark is placed. From here on, losing a push means losing the mark.
+//  3. Fan-out catches up, so it has the follows for every entry that it handles from now on.
+//  4. The search index catches up, so it has every entry that fan-out has handled so far.
+//  5. The index is queried, and the mark is validated if it is still there.
+func (f *Feeds) fill(ctx context.Context, readers []string) error {
+	if err := f.host.CatchUp(ctx, tiers.Name); err != nil {
+		return err
+	}
+	fills := map[string]cache.Fill{}
+	for _, reader := range readers {
+		state, err := f.readerState(reader)
+		if err != nil {
+			return err
+		}
+		if state.token == "" {
+			continue
+		}
+		// Reads that came while the last round was running have asked again.
+		if _, valid, err := f.cache.Read(ctx, reader, state.token, codecs.Top, 1); err != nil {
+			return err
+		} else if valid {
+			continue
+		}
+		if fills[reader], err = f.cache.Begin(ctx, reader, state.token); err != nil {
+			return err
+		}
+	}
+	if len(fills) == 0 {
+		return nil
+	}
+	for _, group := range []string{graph.Name, fanout.Name, searchsink.Name} {
+		if err := f.host.CatchUp(ctx, group); err != nil {
+			return err
+		}
+	}
+	if err := f.index.Refresh(ctx); err != nil {
+		return err
+	}
+	for reader, fill := range fills {
+		authors, err := f.followed(reader, func(graph.Tie) bool { return true })
+		if err != nil {
+			return err
+		}
+		newest, err := f.index.Newest(ctx, authors, codecs.Top, f.cache.Cap())
+		if err != nil {
+			return err
+		}
+		if err := f.cache.Finish(ctx, fill, newest); err != nil {
+			return err
+		}
+	}
+	return nil
+}
