@@ -106,6 +106,9 @@ type Event struct {
 	Sequence   int64
 }
 
+// EventCodec is the binary form of events inside the topology.
+var EventCodec = Binary[Event]()
+
 // Wire implements [Wired].
 func (e *Event) Wire(w *Wire) {
 	w.Version(1)
@@ -149,7 +152,7 @@ func (e Event) content() []byte {
 	if e.Verb != Edit { // Elsewhere, leaving a field out is the same as giving its default.
 		e.Given = 0
 	}
-	data, _ := Binary[Event]().Append(nil, e)
+	data, _ := EventCodec.Append(nil, e)
 	return data
 }
 

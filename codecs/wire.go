@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"sync"
 )
 
 // Wired is a type with a binary form. Its Wire method lists its fields once, for writing and for reading, and begins
@@ -106,27 +107,38 @@ func List[T any](w *Wire, v *[]T, item func(*Wire, *T)) {
 }
 
 // BinaryCodec is the codec of a [Wired] type, for package topology and for goka.
-type BinaryCodec[V any, P Wired[V]] struct{}
+type BinaryCodec[V any, P Wired[V]] struct{ spare *sync.Pool }
 
-// Binary returns the codec of a [Wired] type.
-func Binary[V any, P Wired[V]]() BinaryCodec[V, P] { return BinaryCodec[V, P]{} }
-
-// wiring keeps a value and its Wire in one allocation.
+// wiring holds what a call through the type parameter would otherwise put on the heap for each record.
 type wiring[V any] struct {
 	Wire
 	value V
 }
 
+// Binary returns the codec of a [Wired] type. Keep it for all uses.
+func Binary[V any, P Wired[V]]() BinaryCodec[V, P] {
+	return BinaryCodec[V, P]{&sync.Pool{New: func() any { return new(wiring[V]) }}}
+}
+
+func (c BinaryCodec[V, P]) release(w *wiring[V]) {
+	*w = wiring[V]{}
+	c.spare.Put(w)
+}
+
 // Append adds a value's bytes to b.
-func (BinaryCodec[V, P]) Append(b []byte, value V) ([]byte, error) {
-	w := &wiring[V]{Wire{out: b}, value}
+func (c BinaryCodec[V, P]) Append(b []byte, value V) ([]byte, error) {
+	w := c.spare.Get().(*wiring[V])
+	defer c.release(w)
+	w.out, w.value = b, value
 	P(&w.value).Wire(&w.Wire)
 	return w.out, w.err
 }
 
 // Parse reads a value. Its strings share one copy of data.
-func (BinaryCodec[V, P]) Parse(data []byte) (value V, err error) {
-	w := &wiring[V]{Wire: Wire{reading: true, in: string(data)}}
+func (c BinaryCodec[V, P]) Parse(data []byte) (value V, err error) {
+	w := c.spare.Get().(*wiring[V])
+	defer c.release(w)
+	w.reading, w.in = true, string(data)
 	P(&w.value).Wire(&w.Wire)
 	if w.Require(w.in == ""); w.err != nil {
 		return value, w.err

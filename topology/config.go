@@ -22,7 +22,7 @@ type Config struct {
 	Generation int
 	// Partitions is the number of partitions of streams that give none. The default is 4.
 	Partitions int32
-	// CacheBytes bounds the cache of each processor, and of each processor's views. The default is 64 MiB.
+	// CacheBytes bounds the one cache in front of all tables and views. The default is 128 MiB.
 	CacheBytes int
 	// SessionTimeout is how long a dead instance keeps its partitions and its open transaction. The default is 10 s.
 	SessionTimeout time.Duration
@@ -36,7 +36,7 @@ func (c Config) withDefaults() Config {
 	c.Namespace = cmp.Or(c.Namespace, "freshet")
 	c.Generation = cmp.Or(c.Generation, 1)
 	c.Partitions = cmp.Or(c.Partitions, 4)
-	c.CacheBytes = cmp.Or(c.CacheBytes, 64<<20)
+	c.CacheBytes = cmp.Or(c.CacheBytes, 128<<20)
 	c.SessionTimeout = cmp.Or(c.SessionTimeout, 10*time.Second)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	return c
@@ -57,6 +57,7 @@ func (c Config) SaramaConfig() *sarama.Config {
 
 	s.Producer.RequiredAcks = sarama.WaitForAll
 	s.Producer.Return.Successes = true
+	s.Producer.Compression = sarama.CompressionLZ4
 
 	// sarama fetches for all partitions of a broker at once, and adds a partition only between fetches.
 	s.Consumer.MaxWaitTime = 250 * time.Millisecond

@@ -164,7 +164,7 @@ func (c *Context) get(table *tableDef, key string) (data []byte) {
 	if own := c.task.state.space(table); own != nil {
 		data, err = c.task.state.get(own, key)
 	} else if other, ok := c.task.copies[table.name]; ok {
-		data, err = other.get(key)
+		data, err = other.get(c.task.state.buffer, key)
 	} else {
 		c.undeclared("reads", table.name, "Persist, Join or Lookup")
 	}

@@ -290,10 +290,10 @@ func (d *Driver) ends(partitions []broker.Partition) (map[broker.Partition]int64
 	return ends, nil
 }
 
-func (d *Driver) append(records map[broker.Partition][]broker.Record) (err error) {
-	for p, batch := range records {
+func (d *Driver) append(records broker.Records) (err error) {
+	for p, runs := range records {
 		old := len(d.logs[p])
-		for i, r := range batch {
+		for i, r := range slices.Concat(runs...) {
 			d.logs[p] = append(d.logs[p], &message{
 				Topic: p.Topic, Partition: p.Index, Offset: int64(old + i), Timestamp: d.now, Key: r.Key, Value: r.Value, Headers: r.Headers,
 			})
@@ -309,7 +309,7 @@ func (d *Driver) bound() *layout { return d.layout }
 
 func (d *Driver) replica(topic string) *replica { return d.replicas[topic] }
 
-func (d *Driver) publish(_ context.Context, records map[broker.Partition][]broker.Record) error {
+func (d *Driver) publish(_ context.Context, records broker.Records) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return errors.Join(d.append(records), d.settle())

@@ -36,7 +36,8 @@ type outbox struct {
 	mu       sync.Mutex
 	room     sync.Cond
 	open     *epoch
-	dirty    bool // the open epoch or progress has changed
+	spare    *epoch // a stored one, whose slices the next can fill
+	dirty    bool   // the open epoch or progress has changed
 	progress []progress
 	limit    load
 	closed   bool
@@ -58,7 +59,7 @@ func (t *task) keep(mark func()) {
 			open.add(len(e.raw))
 		}
 		open.bytes += len(e.value) - len(open.changes[e.change].Value)
-		open.changes[e.change].Value, open.headers[e.change], e.staged = e.value, u.headers, false
+		open.changes[e.change].Value, open.headers[e.change] = e.value, u.headers
 	}
 	for _, out := range t.ctx.emitted {
 		open.outputs[out.slot] = append(open.outputs[out.slot], out.Record)
@@ -87,10 +88,10 @@ func (t *task) seal() *epoch {
 	}
 	sealed := o.open
 	sealed.progress = append(sealed.progress, o.progress...)
-	o.open, o.dirty = t.newEpoch(sealed.number+1), false
-	for slot, records := range sealed.outputs {
-		o.open.outputs[slot] = make([]broker.Record, 0, len(records)+len(records)/8)
+	if o.open, o.spare, o.dirty = o.spare, nil, false; o.open == nil {
+		o.open = t.newEpoch(0)
 	}
+	o.open.number = sealed.number + 1
 	o.room.Broadcast()
 	return sealed
 }
@@ -109,19 +110,17 @@ func (o *outbox) close() {
 
 // writes is what a set of epochs sends to Kafka.
 type writes struct {
-	outputs, changelog map[broker.Partition][]broker.Record
+	outputs, changelog broker.Records
 	positions          map[broker.Partition]broker.Position
 }
 
 func writesOf(epochs []*epoch) writes {
-	w := writes{map[broker.Partition][]broker.Record{}, map[broker.Partition][]broker.Record{}, map[broker.Partition]broker.Position{}}
+	w := writes{broker.Records{}, broker.Records{}, map[broker.Partition]broker.Position{}}
 	for _, e := range epochs {
 		plan := e.task.plan
 		for slot, records := range e.outputs {
-			if p := plan.slots[slot]; len(w.outputs[p]) > 0 {
-				w.outputs[p] = append(w.outputs[p], records...)
-			} else if len(records) > 0 {
-				w.outputs[p] = records
+			if p := plan.slots[slot]; len(records) > 0 {
+				w.outputs[p] = append(w.outputs[p], records)
 			}
 		}
 		if len(e.changes) > 0 {
@@ -130,7 +129,7 @@ func writesOf(epochs []*epoch) writes {
 			for i, c := range e.changes {
 				records[i] = broker.Record{Key: keys.copy([]byte(c.Key)), Value: c.Value, Headers: e.headers[i]}
 			}
-			w.changelog[e.changelog()] = records
+			w.changelog[e.changelog()] = [][]broker.Record{records}
 		}
 		for i, p := range e.progress {
 			w.positions[broker.Partition{Topic: plan.sources[i].topic, Index: e.task.partition}] = p.position()
@@ -143,7 +142,7 @@ func (e *epoch) changelog() broker.Partition {
 	return broker.Partition{Topic: e.task.plan.changelog, Index: e.task.partition}
 }
 
-// store applies a committed epoch to the task's local copy, whose changelog now ends at end.
+// store applies a committed epoch to the task's local copy, whose changelog now ends at end. The epoch is spent.
 func (e *epoch) store(end int64) error {
 	if len(e.changes) > 0 {
 		if err := e.task.state.db.Write(e.task.partition, e.changes, end); err != nil {
@@ -151,5 +150,22 @@ func (e *epoch) store(end int64) error {
 		}
 	}
 	e.task.state.stored.Store(e.number)
+	e.changes, e.headers, e.progress, e.load = emptied(e.changes), emptied(e.headers), e.progress[:0], load{}
+	for slot, records := range e.outputs {
+		e.outputs[slot] = emptied(records)
+	}
+	o := &e.task.outbox
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.spare = e
 	return nil
+}
+
+// emptied returns a slice's room without its contents, unless far less of it was needed.
+func emptied[T any](s []T) []T {
+	if len(s) < cap(s)/16 {
+		return nil
+	}
+	clear(s)
+	return s[:0]
 }

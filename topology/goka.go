@@ -71,7 +71,6 @@ func (r *Runtime) startMember(p *plan) error {
 // startView runs a goka view of the tables of a group that are served or looked up.
 func (r *Runtime) startView(keeper *plan) error {
 	options := r.storeOptions(filepath.Join("views", keeper.name), keeper.changelog, keeper.copied)
-	options.CacheBytes = r.layout.config.CacheBytes
 	replica, err := openReplica(keeper, options)
 	if err != nil {
 		return err

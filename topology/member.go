@@ -83,11 +83,7 @@ func (m *member) openStore(topic string, partition int32) (storage.Storage, erro
 	if topic != m.plan.changelog {
 		keep, use = r.layout.keeps(tables), use+"-"+r.layout.keeper(tables[0]).name
 	}
-	options := r.storeOptions(use, topic, tables)
-	if topic != m.plan.changelog { // A task has its own cache for its own tables.
-		options.CacheBytes = r.layout.config.CacheBytes / int(m.plan.partitions)
-	}
-	db, err := store.Open(options)
+	db, err := store.Open(r.storeOptions(use, topic, tables))
 	if err != nil {
 		return nil, err
 	}

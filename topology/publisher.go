@@ -8,11 +8,11 @@ import (
 
 // posting is one call of Publish.
 type posting struct {
-	records map[broker.Partition][]broker.Record
+	records broker.Records
 	done    chan error
 }
 
-func (r *Runtime) publish(ctx context.Context, records map[broker.Partition][]broker.Record) error {
+func (r *Runtime) publish(ctx context.Context, records broker.Records) error {
 	post := &posting{records, make(chan error, 1)}
 	return exchange(ctx, r.life, r.posts, post, post.done)
 }

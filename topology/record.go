@@ -68,7 +68,7 @@ type Host interface {
 	Ping(ctx context.Context) error
 
 	bound() *layout
-	publish(ctx context.Context, records map[broker.Partition][]broker.Record) error
+	publish(ctx context.Context, records broker.Records) error
 	read(ctx context.Context, p broker.Partition, visit func(*message) bool) error
 	replica(topic string) *replica
 }
@@ -83,7 +83,7 @@ func (s *Stream[V]) Publish(ctx context.Context, host Host, records ...Record[V]
 	if s.def.table != nil {
 		return fmt.Errorf("%s is a table: only its processor writes it", s.def.name)
 	}
-	encoded := map[broker.Partition][]broker.Record{}
+	encoded := broker.Records{}
 	for _, r := range records {
 		out := broker.Record{Key: []byte(r.Key)}
 		if out.Value, err = s.codec.Append([]byte{}, r.Value); err != nil {
@@ -96,7 +96,10 @@ func (s *Stream[V]) Publish(ctx context.Context, host Host, records ...Record[V]
 			return err
 		}
 		p := broker.Partition{Topic: topic, Index: partitionOf(r.Key, partitions)}
-		encoded[p] = append(encoded[p], out)
+		if encoded[p] == nil {
+			encoded[p] = make([][]broker.Record, 1)
+		}
+		encoded[p][0] = append(encoded[p][0], out)
 	}
 	return host.publish(ctx, encoded)
 }

@@ -26,6 +26,7 @@ type Runtime struct {
 	layout   *layout
 	instance string
 	client   *broker.Client
+	cache    *store.Cache
 	topicIDs map[string]string
 	replicas map[string]*replica // by changelog
 	posts    chan *posting
@@ -57,6 +58,8 @@ func Start(ctx context.Context, t *Topology, config Config) (_ *Runtime, err err
 	if err := r.claimDir(); err != nil {
 		return nil, err
 	}
+	r.cache = store.NewCache(l.config.CacheBytes)
+	r.closers = append(r.closers, r.cache.Close)
 	if r.client, err = r.dial(nil); err != nil {
 		return nil, err
 	}
@@ -155,7 +158,8 @@ func (r *Runtime) dial(adjust func(*sarama.Config)) (*broker.Client, error) {
 	return client, err
 }
 
-// storeOptions places the local copy of some tables of a topic. The folder's name changes with the topic's id and with
+// storeOptions places the local copy of some tables of a topic, or with none the keeper's own.
+// The folder's name changes with the topic's id and with
 // the choice of tables, since a copy of anything else would be wrong; copies of the same use under other names go.
 func (r *Runtime) storeOptions(use, topic string, tables []*tableDef) store.Options {
 	identity := []string{r.topicIDs[topic]}
@@ -169,7 +173,7 @@ func (r *Runtime) storeOptions(use, topic string, tables []*tableDef) store.Opti
 			_ = os.RemoveAll(filepath.Join(parent, old.Name()))
 		}
 	}
-	return store.Options{Dir: filepath.Join(parent, name), MaxAge: broker.TombstoneRetention * 6 / 7}
+	return store.Options{Dir: filepath.Join(parent, name), Cache: r.cache, CacheAbsent: tables != nil, MaxAge: broker.TombstoneRetention * 6 / 7}
 }
 
 func digest(parts ...string) string {

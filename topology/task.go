@@ -58,7 +58,7 @@ func newTask(life context.Context, p *plan, partition int32, db *store.DB, from 
 	t := &task{plan: p, partition: partition, life: life, now: now, watermark: noTime, scratch: []byte{}, written: map[*message]bool{}}
 	t.ctx.task = t
 	t.watch.timeout = p.timeout
-	t.state.db, t.state.budget = db, p.layout.config.CacheBytes/int(p.partitions)
+	t.state.db, t.state.buffer = db, make([]byte, 0, 4<<10)
 	for _, table := range p.tables {
 		t.state.spaces = append(t.state.spaces, &space{table: table, keyspace: keyspaceOf(p.name, table.name), entries: map[string]*entry{}})
 	}

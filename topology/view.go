@@ -35,7 +35,7 @@ func (v *View[V]) Find(key string) (value V, found bool, err error) {
 	if !v.ready.Load() {
 		return value, false, ErrNotReady
 	}
-	data, err := v.copy.get(key)
+	data, err := v.copy.get(nil, key)
 	if data == nil {
 		return value, false, err
 	}
@@ -72,7 +72,9 @@ type tableCopy struct {
 	space keyspace
 }
 
-func (c tableCopy) get(key string) ([]byte, error) { return c.db.Get(c.space.raw(key)) }
+func (c tableCopy) get(buffer []byte, key string) ([]byte, error) {
+	return c.db.Get(buffer, c.space.raw(key))
+}
 
 func (c tableCopy) scan(prefix, from string, visit func(key string, data []byte) bool) error {
 	cursor := c.db.Scan(c.space.raw(prefix), c.space.raw(from))

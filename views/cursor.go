@@ -37,7 +37,10 @@ func (p *place) Wire(w *codecs.Wire) {
 // cursors signs places. The scope, which names feed and reader, is signed with the place but not carried.
 type cursors struct{ key []byte }
 
-var cursorEncoding = base64.RawURLEncoding.Strict()
+var (
+	placeCodec     = codecs.Binary[place]()
+	cursorEncoding = base64.RawURLEncoding.Strict()
+)
 
 func (c cursors) signature(scope string, body []byte) []byte {
 	mac := hmac.New(sha256.New, c.key)
@@ -47,7 +50,7 @@ func (c cursors) signature(scope string, body []byte) []byte {
 }
 
 func (c cursors) sign(scope string, last codecs.Ref, now time.Time) string {
-	body, _ := codecs.Binary[place]().Append(nil, place{codecs.TimeOf(now.Add(cursorLife)), last.At, last.ActivityID})
+	body, _ := placeCodec.Append(nil, place{codecs.TimeOf(now.Add(cursorLife)), last.At, last.ActivityID})
 	return cursorEncoding.EncodeToString(append(c.signature(scope, body), body...))
 }
 
@@ -56,7 +59,7 @@ func (c cursors) open(scope, cursor string, now time.Time) (codecs.Ref, error) {
 	if err != nil || len(data) < signatureBytes || !hmac.Equal(data[:signatureBytes], c.signature(scope, data[signatureBytes:])) {
 		return codecs.Ref{}, errBadCursor
 	}
-	p, err := codecs.Binary[place]().Parse(data[signatureBytes:])
+	p, err := placeCodec.Parse(data[signatureBytes:])
 	if err != nil {
 		return codecs.Ref{}, errBadCursor
 	}

@@ -20,7 +20,7 @@ var Inbox = topology.NewStream("events", topology.Bytes, topology.Foreign(), top
 const ReceivedHeader = "freshet-received"
 
 // accepted holds valid events by activity id, with their repeats.
-var accepted = topology.NewStream("accepted", codecs.Binary[codecs.Event]())
+var accepted = topology.NewStream("accepted", codecs.EventCodec)
 
 // Parser parses and validates the inbox, and fixes each event's id and time. Both follow from the record alone, so
 // reading it again gives the same event.

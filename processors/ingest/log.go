@@ -10,7 +10,7 @@ import (
 
 // Log holds every accepted event once, by activity id, for ever. It is the source of truth, and also the state that
 // drops repeats, so the two cannot disagree.
-var Log = topology.NewTable("log", codecs.Binary[codecs.Event]())
+var Log = topology.NewTable("log", codecs.EventCodec)
 
 // Activities is the log as a stream, keyed by activity id, with publishAt as event time. It never expires, so a
 // processor that is added later can read it from the start.

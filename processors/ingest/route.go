@@ -7,9 +7,9 @@ import (
 
 var (
 	// ByPost holds posts and all that names one, keyed by the post's id.
-	ByPost = topology.NewStream("by-post", codecs.Binary[codecs.Event]())
+	ByPost = topology.NewStream("by-post", codecs.EventCodec)
 	// Relations holds follows, blocks, mutes and their undoing, keyed by actor.
-	Relations = topology.NewStream("relations", codecs.Binary[codecs.Event]())
+	Relations = topology.NewStream("relations", codecs.EventCodec)
 	// Presence says when an account, the key, read or acted.
 	Presence = topology.NewStream("presence", codecs.Binary[Seen]())
 )

@@ -13,7 +13,7 @@ var (
 	// Posts holds each post by its id.
 	Posts = topology.NewTable("posts", codecs.Binary[Post]())
 	// Shares holds the winning share or unshare under Pair(post, sharer).
-	Shares = topology.NewTable("shares", codecs.Binary[codecs.Event]())
+	Shares = topology.NewTable("shares", codecs.EventCodec)
 	// Entries holds each new feed entry, keyed by the account that posted or shared.
 	Entries = topology.NewStream("entries", codecs.Binary[codecs.Ref]())
 
@@ -21,7 +21,7 @@ var (
 	revisions = topology.NewTable("revisions", codecs.Binary[revision]())
 	// early holds the edits and deletes of posts that have not arrived, under Pair(post, activity), so that those which
 	// turn out to be another's can be dead-lettered. awaited marks those posts, which spares the others a scan.
-	early   = topology.NewTable("early-changes", codecs.Binary[codecs.Event]())
+	early   = topology.NewTable("early-changes", codecs.EventCodec)
 	awaited = topology.NewTable("awaited", topology.String)
 )
 

@@ -26,6 +26,10 @@ func (r Record) Size() int {
 	return size
 }
 
+// Records are records by partition, in runs that are written one after the other. No run is empty, and writing
+// uses them up.
+type Records map[Partition][][]Record
+
 // batchBytes keeps a batch of several records well under a broker's default limit, even if it does not compress.
 const batchBytes = 512 << 10
 
@@ -75,7 +79,7 @@ func (w *Writer) askTransactions(ctx context.Context, request func(*sarama.Broke
 
 // Commit writes each set of records in turn, then the positions. A transactional writer makes them visible together
 // or not at all. It returns the offset after the last record that it wrote to each partition.
-func (w *Writer) Commit(ctx context.Context, m Member, positions map[Partition]Position, sets ...map[Partition][]Record) (map[Partition]int64, error) {
+func (w *Writer) Commit(ctx context.Context, m Member, positions map[Partition]Position, sets ...Records) (map[Partition]int64, error) {
 	ends := map[Partition]int64{}
 	if w.txn == nil {
 		for _, records := range sets {
@@ -85,7 +89,7 @@ func (w *Writer) Commit(ctx context.Context, m Member, positions map[Partition]P
 		}
 		return ends, w.client.Commit(ctx, m, positions)
 	}
-	all := map[Partition][]Record{}
+	all := Records{}
 	for _, records := range sets {
 		maps.Copy(all, records)
 	}
@@ -170,20 +174,19 @@ func firstError(topics map[string][]*sarama.PartitionError) error {
 }
 
 // produce sends records in rounds, because a request may carry only one batch for each partition.
-func (w *Writer) produce(ctx context.Context, records map[Partition][]Record, ends map[Partition]int64) error {
-	defer func() { clear(w.slab[:cap(w.slab)]) }()
+func (w *Writer) produce(ctx context.Context, records Records, ends map[Partition]int64) error {
 	for rest := maps.Clone(records); len(rest) > 0; {
 		round := map[Partition]*sarama.RecordBatch{}
 		w.slab, w.pointers = w.slab[:0], w.pointers[:0]
 		for p, queue := range rest {
-			round[p] = w.batch(p, queue)
-			if rest[p] = queue[len(round[p].Records):]; len(rest[p]) == 0 {
+			if round[p], rest[p] = w.batch(p, queue); len(rest[p]) == 0 {
 				delete(rest, p)
 			}
 		}
 		err := w.client.askLeaders(ctx, slices.Collect(maps.Keys(round)), func(b *sarama.Broker, led []Partition) error {
 			return w.sendRound(b, led, round, ends)
 		})
+		clear(w.slab)
 		if err != nil {
 			return err
 		}
@@ -214,28 +217,31 @@ func (w *Writer) sendRound(b *sarama.Broker, led []Partition, round map[Partitio
 }
 
 // batch takes as many records from the front of a queue as fit in one batch.
-func (w *Writer) batch(p Partition, queue []Record) *sarama.RecordBatch {
-	n, size := 1, queue[0].Size()
-	for ; n < len(queue); n++ {
-		if size += queue[n].Size(); size > batchBytes {
+func (w *Writer) batch(p Partition, queue [][]Record) (_ *sarama.RecordBatch, rest [][]Record) {
+	n, config := 0, w.client.Config().Producer
+	for size := 0; len(queue) > 0; n++ {
+		r := queue[0][0]
+		if size += r.Size(); size > batchBytes && n > 0 {
 			break
 		}
+		w.slab = append(w.slab, sarama.Record{OffsetDelta: int64(n), Key: r.Key, Value: r.Value, Headers: r.Headers})
+		if queue[0] = queue[0][1:]; len(queue[0]) == 0 {
+			queue = queue[1:]
+		}
 	}
-	w.slab, w.pointers = slices.Grow(w.slab, n), slices.Grow(w.pointers, n)
-	for i, r := range queue[:n] {
-		w.slab = append(w.slab, sarama.Record{OffsetDelta: int64(i), Key: r.Key, Value: r.Value, Headers: r.Headers})
-		w.pointers = append(w.pointers, &w.slab[len(w.slab)-1])
+	for i := len(w.slab) - n; i < len(w.slab); i++ {
+		w.pointers = append(w.pointers, &w.slab[i])
 	}
 	now, first := time.Now(), w.sequences[p]
 	w.sequences[p] = (first + int32(n)) & math.MaxInt32 // Sequences wrap to 0.
 	return &sarama.RecordBatch{
-		Version: 2, Codec: sarama.CompressionSnappy, FirstTimestamp: now, MaxTimestamp: now,
+		Version: 2, Codec: config.Compression, CompressionLevel: config.CompressionLevel, FirstTimestamp: now, MaxTimestamp: now,
 		ProducerID: w.id, ProducerEpoch: w.epoch, FirstSequence: first, IsTransactional: w.txn != nil,
 		LastOffsetDelta: int32(n - 1), Records: w.pointers[len(w.pointers)-n:],
-	}
+	}, queue
 }
 
 // Write sends records outside any transaction and group.
-func (w *Writer) Write(ctx context.Context, records map[Partition][]Record) error {
+func (w *Writer) Write(ctx context.Context, records Records) error {
 	return w.produce(ctx, records, map[Partition]int64{})
 }

@@ -15,7 +15,7 @@ const (
 )
 
 // Follower is the storage through which goka copies one partition of a topic into a DB. goka's own storage writes
-// each record, and then its offset, separately; this writes many records and their offset in one atomic batch.
+// each record, and then its offset, separately; this writes many records, sorted, and then one offset.
 type Follower struct {
 	DB        *DB
 	partition int32

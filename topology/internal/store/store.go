@@ -7,11 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
-	"strings"
+	"sync"
 	"time"
 
-	"github.com/maypok86/otter/v2"
 	"github.com/syndtr/goleveldb/leveldb"
 	leveldberrors "github.com/syndtr/goleveldb/leveldb/errors"
 	"github.com/syndtr/goleveldb/leveldb/filter"
@@ -37,8 +35,11 @@ type Change struct {
 type Options struct {
 	// Dir is the DB's own folder. Empty means memory.
 	Dir string
-	// CacheBytes bounds a cache of values for Get. 0 means no cache.
-	CacheBytes int
+	// Cache, if set, is asked before the disk.
+	Cache *Cache
+	// CacheAbsent caches that a key has no value too. That pays for readers, but not for a writer, who mostly looks for
+	// a key in order to create it.
+	CacheAbsent bool
 	// MaxAge discards a copy that was last written longer ago, since it may have missed deletions that its topic has
 	// forgotten by now.
 	MaxAge time.Duration
@@ -46,9 +47,12 @@ type Options struct {
 
 // DB is a copy of some partitions of one topic. It is safe for concurrent use.
 type DB struct {
-	db    *leveldb.DB
-	dir   string
-	cache *otter.Cache[string, []byte]
+	db          *leveldb.DB
+	dir         string
+	cache       shelf
+	cacheAbsent bool
+	// loading keeps a read that missed the cache from putting back a value that Write has just replaced.
+	loading sync.RWMutex
 }
 
 // Open opens a copy, starting again from nothing if it is corrupt or too old.
@@ -65,20 +69,18 @@ func Open(o Options) (*DB, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open local state %s: %w", o.Dir, err)
 	}
-	d := &DB{db: db, dir: o.Dir}
-	if o.CacheBytes > 0 {
-		d.cache = otter.Must(&otter.Options[string, []byte]{
-			MaximumWeight: uint64(o.CacheBytes),
-			Weigher:       func(key string, value []byte) uint32 { return uint32(len(key) + len(value) + 128) },
-		})
-	}
-	return d, nil
+	return &DB{db: db, dir: o.Dir, cache: o.Cache.shelf(), cacheAbsent: o.CacheAbsent}, nil
 }
 
 func open(dir string) (*leveldb.DB, error) {
 	options := &opt.Options{
-		Filter:                 filter.NewBloomFilter(10),
-		BlockCacheCapacity:     8 * opt.MiB,
+		Filter:             filter.NewBloomFilter(10),
+		BlockCacheCapacity: 4 * opt.MiB,
+		// Fewer, larger compactions: they are the main cost of a write.
+		CompactionL0Trigger:    6,
+		WriteL0SlowdownTrigger: 16,
+		WriteL0PauseTrigger:    24,
+		CompactionTableSize:    8 * opt.MiB,
 		OpenFilesCacheCapacity: 128,
 		// Skipping a damaged part of the journal would leave a hole below the stored end.
 		Strict: opt.DefaultStrict | opt.StrictJournal | opt.StrictManifest,
@@ -110,19 +112,17 @@ func (d *DB) failed(err error) error {
 	return fmt.Errorf("local state %s: %w", d.dir, err)
 }
 
-// Get returns a key's value, or nil. The caller must not change it.
-func (d *DB) Get(key string) (value []byte, err error) {
-	if d.cache == nil {
-		return d.load(key)
-	}
-	if value, ok := d.cache.GetIfPresent(key); ok {
+// Get returns a key's value, or nil. It may use buffer for the result.
+func (d *DB) Get(buffer []byte, key string) ([]byte, error) {
+	if value, known := d.cache.get(buffer, key); known {
 		return value, nil
 	}
-	// The load holds the key's lock, so it cannot put back a value that Write has just invalidated.
-	value, _ = d.cache.ComputeIfAbsent(strings.Clone(key), func() ([]byte, bool) {
-		value, err = d.load(key)
-		return value, err != nil
-	})
+	d.loading.RLock()
+	defer d.loading.RUnlock()
+	value, err := d.load(key)
+	if err == nil && (value != nil || d.cacheAbsent) {
+		d.cache.admit(key, value)
+	}
 	return value, err
 }
 
@@ -170,28 +170,42 @@ func (d *DB) End(partition int32) (int64, error) {
 	return end, err
 }
 
-// Write applies a partition's changes and its new end in one atomic step. It reorders changes.
+// writeChunk is how many changes go to goleveldb at once.
+const writeChunk = 2048
+
+var batches = sync.Pool{New: func() any { return new(leveldb.Batch) }}
+
+// Write applies a partition's changes, and last of all its new end. After a crash in between, the changes come again.
 func (d *DB) Write(partition int32, changes []Change, end int64) error {
-	// goleveldb's skip list takes keys in order several times faster than at random.
-	slices.SortStableFunc(changes, func(a, b Change) int { return strings.Compare(a.Key, b.Key) })
-	var batch leveldb.Batch
+	batch := batches.Get().(*leveldb.Batch)
+	defer batches.Put(batch)
 	var key []byte
-	for _, c := range changes {
-		if key = append(key[:0], c.Key...); c.Value == nil {
-			batch.Delete(key)
-		} else {
-			batch.Put(key, c.Value)
+	for rest := latestInOrder(changes); ; {
+		chunk := rest[:min(len(rest), writeChunk)]
+		rest = rest[len(chunk):]
+		batch.Reset()
+		for _, r := range chunk {
+			c := changes[r.index]
+			if key = append(key[:0], c.Key...); c.Value == nil {
+				batch.Delete(key)
+			} else {
+				batch.Put(key, c.Value)
+			}
+		}
+		if len(rest) == 0 {
+			batch.Put([]byte(endKey(partition)), binary.AppendVarint(nil, end))
+			batch.Put([]byte(writtenKey), binary.AppendVarint(nil, time.Now().Unix()))
+		}
+		if err := d.db.Write(batch, nil); err != nil {
+			return d.failed(err)
+		}
+		d.loading.Lock()
+		for _, r := range chunk {
+			d.cache.update(changes[r.index].Key, changes[r.index].Value)
+		}
+		d.loading.Unlock()
+		if len(rest) == 0 {
+			return nil
 		}
 	}
-	batch.Put([]byte(endKey(partition)), binary.AppendVarint(nil, end))
-	batch.Put([]byte(writtenKey), binary.AppendVarint(nil, time.Now().Unix()))
-	if err := d.db.Write(&batch, nil); err != nil {
-		return d.failed(err)
-	}
-	if d.cache != nil {
-		for _, c := range changes {
-			d.cache.Invalidate(c.Key)
-		}
-	}
-	return nil
 }
