@@ -1,0 +1,23 @@
+// Command bench measures Freshet beside its alternatives. See docs/benchmarks.md.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/freshetfeed/freshet/bench/internal/aggregation"
+)
+
+func main() {
+	var commands struct {
+		Topology aggregation.Command `cmd:"" help:"One keyed aggregation on the topology package, stock goka and Kafka Streams."`
+		Worker   aggregation.Worker  `cmd:"" hidden:""`
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	defer stop()
+	parsed := kong.Parse(&commands, kong.DefaultEnvars("FRESHET"), kong.BindTo(ctx, (*context.Context)(nil)))
+	parsed.FatalIfErrorf(parsed.Run())
+}
