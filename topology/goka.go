@@ -120,28 +120,44 @@ func gokaBackoff() (goka.Backoff, error) {
 	return goka.NewSimpleBackoff(100*time.Millisecond, 2*time.Second), nil
 }
 
-// topics is goka's topic manager. The runtime has created and checked every topic already.
-type topics struct{ runtime *Runtime }
+// topics is goka's topic manager for topics that the runtime has created and checked already.
+type topics struct {
+	life   context.Context
+	client *broker.Client
+	close  func() error
+}
 
-func (r *Runtime) topicManager([]string) (goka.TopicManager, error) { return topics{r}, nil }
+func (r *Runtime) topicManager([]string) (goka.TopicManager, error) {
+	return topics{r.life, r.client, func() error { return nil }}, nil
+}
+
+// GokaTopicManager is the [goka.TopicManagerBuilder] that a plain goka program needs to view, join or look up tables
+// that are written in transactions. It creates no topics.
+func (c Config) GokaTopicManager(brokers []string) (goka.TopicManager, error) {
+	client, err := broker.Dial(brokers, c.SaramaConfig())
+	if err != nil {
+		return nil, err
+	}
+	return topics{context.Background(), client, client.Close}, nil
+}
 
 // GetOffset gives goka the end of committed data as the newest offset. goka restores a table until it has seen the
 // record before that offset, and would wait for ever for a transaction's marker.
 func (t topics) GetOffset(topic string, partition int32, which int64) (int64, error) {
-	p, find := broker.Partition{Topic: topic, Index: partition}, t.runtime.client.Starts
+	p, find := broker.Partition{Topic: topic, Index: partition}, t.client.Starts
 	if which == sarama.OffsetNewest {
-		find = t.runtime.client.Ends
+		find = t.client.Ends
 	}
-	offsets, err := find(t.runtime.life, []broker.Partition{p})
+	offsets, err := find(t.life, []broker.Partition{p})
 	return offsets[p], err
 }
 
-func (t topics) Partitions(topic string) ([]int32, error) { return t.runtime.client.Partitions(topic) }
+func (t topics) Partitions(topic string) ([]int32, error) { return t.client.Partitions(topic) }
 
 func (topics) EnsureTableExists(string, int) error                         { return nil }
 func (topics) EnsureStreamExists(string, int) error                        { return nil }
 func (topics) EnsureTopicExists(string, int, int, map[string]string) error { return nil }
-func (topics) Close() error                                                { return nil }
+func (t topics) Close() error                                              { return t.close() }
 
 // noProducer stands where goka wants a producer. goka emits only from its own callbacks, and is given none.
 type noProducer struct{ goka.Producer }
