@@ -74,6 +74,9 @@ var (
 )
 
 func shapeOf(sample []line) (*edgeShape, error) {
+	if len(sample) > 0 && bytes.HasPrefix(bytes.TrimLeft(sample[0].text, " \t["), []byte(`{"`)) {
+		return nil, fmt.Errorf("line %d is JSON, not a pair of ids: leave --verb out", sample[0].number)
+	}
 	shape, most := &edgeShape{separator: ' '}, 0
 	for _, separator := range "\t,;| " {
 		pairs := 0

@@ -60,8 +60,8 @@ type route struct {
 func (t *Topology) bind(config Config) (*layout, error) {
 	l := &layout{Topology: t, config: config.withDefaults(), viewed: map[string]bool{}}
 	problems := slices.Clone(t.problems)
-	if !validName.MatchString(l.config.Namespace) {
-		problems = append(problems, fmt.Errorf("%q cannot name a namespace: %s", l.config.Namespace, nameRule))
+	if err := CheckNamespace(l.config.Namespace); err != nil {
+		problems = append(problems, err)
 	}
 	if l.config.Partitions < 1 || slices.ContainsFunc(t.streams, func(s *streamDef) bool { return s.partitions < 0 }) {
 		problems = append(problems, errors.New("a stream needs at least 1 partition"))

@@ -67,6 +67,14 @@ var validName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,63}$`)
 
 const nameRule = "use up to 64 lower-case letters, digits, - and _"
 
+// CheckNamespace says why a name cannot be a namespace.
+func CheckNamespace(name string) error {
+	if !validName.MatchString(name) {
+		return fmt.Errorf("%q cannot name a namespace: %s", name, nameRule)
+	}
+	return nil
+}
+
 func (t *Topology) checkName(kind, name string) {
 	if !validName.MatchString(name) {
 		t.problem("%q cannot name a %s: %s", name, kind, nameRule)

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/alecthomas/kong"
+
+	"github.com/freshetfeed/freshet/topology"
 )
 
 // Options are the flags of freshet serve.
@@ -31,7 +33,7 @@ func Defaults() (o Options) {
 }
 
 func (o Options) check() error {
-	var problems []error
+	problems := []error{topology.CheckNamespace(o.Namespace)}
 	for _, rule := range []struct {
 		broken bool
 		text   string
@@ -40,7 +42,6 @@ func (o Options) check() error {
 		{o.PushLimit < 0, "--push-limit must not be negative"},
 		{o.ActiveWindow <= 0, "--active-window must be above 0"},
 		{o.Partitions < 1, "--partitions must be at least 1"},
-		{o.Namespace == "", "--namespace must not be empty"},
 	} {
 		if rule.broken {
 			problems = append(problems, errors.New(rule.text))

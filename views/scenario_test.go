@@ -1,0 +1,168 @@
+package views_test
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/freshetfeed/freshet/codecs"
+	"github.com/freshetfeed/freshet/internal/cache"
+	"github.com/freshetfeed/freshet/internal/search"
+	"github.com/freshetfeed/freshet/internal/testenv"
+	"github.com/freshetfeed/freshet/processors"
+	"github.com/freshetfeed/freshet/processors/ingest"
+	"github.com/freshetfeed/freshet/topology"
+	"github.com/freshetfeed/freshet/views"
+)
+
+// driven is the production topology in the test driver.
+type driven struct {
+	*testing.T
+	*topology.Driver
+	feeds            *views.Feeds
+	redis, namespace string
+}
+
+func drive(t *testing.T, feedCap, pushLimit int) *driven {
+	t.Helper()
+	d := &driven{T: t, redis: testenv.Redis(t), namespace: testenv.Namespace(t)}
+	timelines, err := cache.Open(d.redis, d.namespace+":", feedCap)
+	require.NoError(t, err)
+	config := processors.Config{PushLimit: pushLimit, ActiveWindow: time.Hour, Cache: timelines, Index: search.NewBleve(t.TempDir())}
+	d.Driver, err = topology.NewDriver(slices.Concat(processors.Standard(config), views.Parts())...)
+	require.NoError(t, err)
+	d.feeds, err = views.Open(t.Context(), d.Driver, config, slog.New(slog.NewTextHandler(t.Output(), nil)))
+	require.NoError(t, err)
+	t.Cleanup(func() {
+		for _, closer := range []func() error{d.feeds.Close, d.Close, config.Index.Close, timelines.Close} {
+			require.NoError(t, closer())
+		}
+	})
+	return d
+}
+
+var eventLine = regexp.MustCompile(`^(\d+) (\S+) (\S+) (\S+)(?: as (\S+))?(?: (public|followers|private))?(?: (.+))?$`)
+
+// send takes events as scenario files spell them.
+func (d *driven) send(lines ...string) {
+	d.Helper()
+	for _, line := range lines {
+		m := eventLine.FindStringSubmatch(line)
+		require.NotNil(d, m, "cannot read %q", line)
+		id := cmp.Or(m[5], strings.Join([]string{m[2], m[3], m[4], m[1]}, "/"))
+		if m[3] == "post" {
+			id = cmp.Or(m[5], m[4])
+		}
+		text := fmt.Sprintf(`{"activityId":%q,"publishAt":%s,"actorId":%q,"verb":%q,"objectId":%q`, id, m[1], m[2], m[3], m[4])
+		for field, value := range map[string]string{"visibility": m[6], "content": m[7]} {
+			if value != "" {
+				text += fmt.Sprintf(",%q:%q", field, value)
+			}
+		}
+		require.NoError(d, ingest.Inbox.Publish(d.Context(), d.Driver, topology.Record[[]byte]{Value: []byte(text + "}")}))
+	}
+	require.NoError(d, d.feeds.Sync(d.Context()))
+}
+
+// read pages through a feed, and spells each entry's text where want does.
+func (d *driven) read(want []string, page func(views.Query) (views.Page, error)) (got []string) {
+	d.Helper()
+	for q := (views.Query{Limit: 2}); ; {
+		p, err := page(q)
+		require.NoError(d, err)
+		for _, e := range p.Entries {
+			name := e.ObjectID
+			if e.Verb == codecs.Share {
+				name = e.ActorID + ">" + e.Object.ObjectID
+			}
+			if len(got) < len(want) && strings.Contains(want[len(got)], "=") {
+				name += "=" + strconv.Quote(e.Content)
+			}
+			got = append(got, name)
+		}
+		if q.Cursor = p.Cursor; q.Cursor == "" {
+			return got
+		}
+	}
+}
+
+func (d *driven) check(line string) {
+	d.Helper()
+	what, answer, _ := strings.Cut(line, ":")
+	words, want := strings.Fields(what), append([]string(nil), strings.Fields(answer)...)
+	switch words[0] {
+	case "timeline":
+		// First as the last check left the cache, then from a full one.
+		for range 2 {
+			require.Equal(d, want, d.read(want, func(q views.Query) (views.Page, error) {
+				q.Reader = words[1]
+				return d.feeds.Timeline(d.Context(), q)
+			}), line)
+			require.NoError(d, d.feeds.Warm(d.Context(), words[1]))
+		}
+	case "profile":
+		require.Equal(d, want, d.read(want, func(q views.Query) (views.Page, error) {
+			q.Reader = strings.TrimPrefix(words[3], "nobody")
+			return d.feeds.Profile(d.Context(), words[1], q)
+		}), line)
+	case "dead":
+		var causes []string
+		for letter, err := range topology.DeadLetters.Read(d.Context(), d.Driver) {
+			require.NoError(d, err)
+			causes = append(causes, letter.Value.Cause)
+		}
+		require.Equal(d, want[0], strconv.Itoa(len(causes)), "%s: %q", line, causes)
+	default:
+		d.Fatalf("cannot read %q", line)
+	}
+}
+
+func (d *driven) play(scenario string, shuffled bool) {
+	var events []string
+	for line := range strings.Lines(scenario) {
+		switch line = strings.TrimSpace(line); {
+		case line == "" || line[0] == '#':
+		case line == "in order":
+			shuffled = false
+		case line[0] >= '0' && line[0] <= '9':
+			events = append(events, line)
+		default:
+			if shuffled {
+				slices.Reverse(events)
+				events = append(events, events...)
+			}
+			d.send(events...)
+			d.check(line)
+			events = nil
+		}
+	}
+	require.Empty(d, events, "a scenario must end with a check")
+}
+
+func TestScenarios(t *testing.T) {
+	files, err := filepath.Glob("../testdata/scenarios/*.txt")
+	require.NoError(t, err)
+	require.NotEmpty(t, files)
+	for _, file := range files {
+		scenario, err := os.ReadFile(file)
+		require.NoError(t, err)
+		for _, shuffled := range []bool{false, true} {
+			for _, settings := range [][2]int{{1000, 10_000}, {1, 0}} {
+				t.Run(fmt.Sprint(filepath.Base(file), " shuffled=", shuffled, " cap=", settings[0]), func(t *testing.T) {
+					t.Parallel()
+					drive(t, settings[0], settings[1]).play(string(scenario), shuffled)
+				})
+			}
+		}
+	}
+}
