@@ -16,10 +16,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/freshetfeed/freshet/codecs"
-	"github.com/freshetfeed/freshet/internal/cache"
-	"github.com/freshetfeed/freshet/internal/search"
+	"github.com/freshetfeed/freshet/internal/server"
 	"github.com/freshetfeed/freshet/internal/testenv"
-	"github.com/freshetfeed/freshet/processors"
 	"github.com/freshetfeed/freshet/processors/ingest"
 	"github.com/freshetfeed/freshet/topology"
 	"github.com/freshetfeed/freshet/views"
@@ -35,20 +33,13 @@ type driven struct {
 
 func drive(t *testing.T, feedCap, pushLimit int) *driven {
 	t.Helper()
-	d := &driven{T: t, redis: testenv.Redis(t), namespace: testenv.Namespace(t)}
-	timelines, err := cache.Open(d.redis, d.namespace+":", feedCap)
+	o := server.Defaults()
+	o.DataDir, o.Namespace, o.Redis, o.Elasticsearch = t.TempDir(), testenv.Namespace(t), testenv.Redis(t), testenv.RealSearch()
+	o.FeedCap, o.PushLimit, o.ActiveWindow = feedCap, pushLimit, time.Hour
+	s, driver, err := server.Drive(t.Context(), o, slog.New(slog.NewTextHandler(t.Output(), nil)))
 	require.NoError(t, err)
-	config := processors.Config{PushLimit: pushLimit, ActiveWindow: time.Hour, Cache: timelines, Index: search.NewBleve(t.TempDir())}
-	d.Driver, err = topology.NewDriver(slices.Concat(processors.Standard(config), views.Parts())...)
-	require.NoError(t, err)
-	d.feeds, err = views.Open(t.Context(), d.Driver, config, slog.New(slog.NewTextHandler(t.Output(), nil)))
-	require.NoError(t, err)
-	t.Cleanup(func() {
-		for _, closer := range []func() error{d.feeds.Close, d.Close, config.Index.Close, timelines.Close} {
-			require.NoError(t, closer())
-		}
-	})
-	return d
+	t.Cleanup(func() { require.NoError(t, s.Close()) })
+	return &driven{t, driver, s.Feeds, o.Redis, o.Namespace}
 }
 
 var eventLine = regexp.MustCompile(`^(\d+) (\S+) (\S+) (\S+)(?: as (\S+))?(?: (public|followers|private))?(?: (.+))?$`)

@@ -13,7 +13,7 @@ import (
 
 func (d *driven) cached(reader string) []string {
 	d.Helper()
-	members, err := testenv.RedisClient(d, d.redis).ZRangeByScore(d.Context(), d.namespace+":feed:{"+reader+"}", &redis.ZRangeBy{Min: "-inf", Max: "(1e18"}).Result()
+	members, err := testenv.RedisClient(d, d.redis).ZRangeByScore(d.Context(), d.namespace+":g1:feed:{"+reader+"}", &redis.ZRangeBy{Min: "-inf", Max: "(1e18"}).Result()
 	require.NoError(d, err)
 	return members
 }

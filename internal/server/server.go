@@ -77,19 +77,27 @@ func Start(ctx context.Context, o Options, log *slog.Logger, extensions ...Exten
 	return s, nil
 }
 
-func (s *Server) start(ctx context.Context, o Options, extensions []Extension) error {
-	if err := o.check(); err != nil {
-		return err
+// Drive is [Start] with the topology in a test driver and no listener.
+func Drive(ctx context.Context, o Options, log *slog.Logger, extensions ...Extension) (*Server, *topology.Driver, error) {
+	s := &Server{Key: o.APIKey, log: log}
+	var driver *topology.Driver
+	err := s.claim(o)
+	if err == nil {
+		err = s.assemble(ctx, o, 1, extensions, func(graph *topology.Topology) (_ host, err error) {
+			driver, err = graph.Drive(topology.Config{Namespace: o.Namespace, Partitions: o.Partitions})
+			return driver, err
+		})
 	}
-	unlock, err := openDataDir(o.DataDir)
 	if err != nil {
-		return err
+		return nil, nil, errors.Join(err, s.Close())
 	}
-	s.onClose(unlock)
-	if s.Key == "" {
-		if s.Key, err = generatedKey(o.DataDir); err != nil {
-			return err
-		}
+	s.SetReady(true)
+	return s, driver, nil
+}
+
+func (s *Server) start(ctx context.Context, o Options, extensions []Extension) error {
+	if err := s.claim(o); err != nil {
+		return err
 	}
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", o.Listen)
 	if err != nil {
@@ -97,12 +105,40 @@ func (s *Server) start(ctx context.Context, o Options, extensions []Extension) e
 	}
 	s.URL = "http://" + listener.Addr().String()
 	s.onClose(func() error { _ = listener.Close(); return nil }) // Once served, it is closed already.
-
 	kafka, err := s.openKafka(o)
 	if err != nil {
 		return err
 	}
-	config, err := s.openStores(ctx, o, kafka.Generation)
+	err = s.assemble(ctx, o, kafka.Generation, extensions, func(graph *topology.Topology) (host, error) { return topology.Start(ctx, graph, kafka) })
+	if err == nil {
+		s.serve(context.WithoutCancel(ctx), listener)
+	}
+	return err
+}
+
+// claim checks the options, locks the data folder and settles the key.
+func (s *Server) claim(o Options) error {
+	if err := o.check(); err != nil {
+		return err
+	}
+	unlock, err := openDataDir(o.DataDir)
+	if err != nil {
+		return err
+	}
+	if s.onClose(unlock); s.Key == "" {
+		s.Key, err = generatedKey(o.DataDir)
+	}
+	return err
+}
+
+type host interface {
+	topology.Host
+	Close() error
+}
+
+// assemble opens the stores, has run start the topology, and puts the views and routes on top.
+func (s *Server) assemble(ctx context.Context, o Options, generation int, extensions []Extension, run func(*topology.Topology) (host, error)) error {
+	config, err := s.openStores(ctx, o, generation)
 	if err != nil {
 		return err
 	}
@@ -110,27 +146,23 @@ func (s *Server) start(ctx context.Context, o Options, extensions []Extension) e
 	if err != nil {
 		return err
 	}
-	runtime, err := topology.Start(ctx, graph, kafka)
+	running, err := run(graph)
 	if err != nil {
 		return err
 	}
-	s.onClose(runtime.Close)
-	feeds, err := views.Open(ctx, runtime, config, s.log)
+	s.onClose(running.Close)
+	feeds, err := views.Open(ctx, running, config, s.log)
 	if err != nil {
 		return err
 	}
 	s.onClose(feeds.Close)
-	s.API = api.New(runtime, graph, feeds, s.Key, s.log)
+	s.API = api.New(running, graph, feeds, s.Key, s.log)
 	for _, e := range extensions {
-		if e.Routes == nil {
-			continue
-		}
-		if err := e.Routes(s.API); err != nil {
-			return err
+		if e.Routes != nil && err == nil {
+			err = e.Routes(s.API)
 		}
 	}
-	s.serve(context.WithoutCancel(ctx), listener)
-	return nil
+	return err
 }
 
 func (s *Server) openKafka(o Options) (topology.Config, error) {

@@ -17,7 +17,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/freshetfeed/freshet/bench/internal/measure"
+	"github.com/freshetfeed/freshet/internal/measure"
 )
 
 //go:embed Streams.java
