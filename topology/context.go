@@ -107,9 +107,10 @@ func (c *Context) SetHeader(key string, value []byte) {
 			kept = append(kept, h)
 		}
 	}
-	if c.headers = kept; value != nil {
-		c.headers = append(kept, &sarama.RecordHeader{Key: []byte(key), Value: slices.Clone(value)})
+	if value != nil {
+		kept = append(kept, &sarama.RecordHeader{Key: []byte(key), Value: slices.Clone(value)})
 	}
+	c.headers = kept
 }
 
 func (c *Context) begin(m *message, key string, at int64) {

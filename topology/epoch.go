@@ -3,8 +3,6 @@ package topology
 import (
 	"sync"
 
-	"github.com/IBM/sarama"
-
 	"github.com/freshetfeed/freshet/topology/internal/broker"
 	"github.com/freshetfeed/freshet/topology/internal/store"
 )
@@ -13,8 +11,8 @@ import (
 type epoch struct {
 	task     *task
 	number   uint64
-	changes  []store.Change // one for each key that changed
-	headers  [][]*sarama.RecordHeader
+	changes  []store.Change    // one for each key that changed
+	records  []broker.Record   // the same for the changelog
 	outputs  [][]broker.Record // by the plan's slots
 	progress []progress        // by the plan's sources
 	load
@@ -36,8 +34,7 @@ type outbox struct {
 	mu       sync.Mutex
 	room     sync.Cond
 	open     *epoch
-	spare    *epoch // a stored one, whose slices the next can fill
-	dirty    bool   // the open epoch or progress has changed
+	dirty    bool // the open epoch or progress has changed
 	progress []progress
 	limit    load
 	closed   bool
@@ -55,11 +52,13 @@ func (t *task) keep(mark func()) {
 		e := u.entry
 		if e.epoch != open.number {
 			e.epoch, e.change = open.number, int32(len(open.changes))
-			open.changes, open.headers = append(open.changes, store.Change{Key: e.raw}), append(open.headers, nil)
+			open.changes = append(open.changes, store.Change{Key: e.raw})
+			open.records = append(open.records, broker.Record{Key: t.arena.copy([]byte(e.raw))})
 			open.add(len(e.raw))
 		}
 		open.bytes += len(e.value) - len(open.changes[e.change].Value)
-		open.changes[e.change].Value, open.headers[e.change] = e.value, u.headers
+		record := &open.records[e.change]
+		open.changes[e.change].Value, record.Value, record.Headers = e.value, e.value, u.headers
 	}
 	for _, out := range t.ctx.emitted {
 		open.outputs[out.slot] = append(open.outputs[out.slot], out.Record)
@@ -88,16 +87,18 @@ func (t *task) seal() *epoch {
 	}
 	sealed := o.open
 	sealed.progress = append(sealed.progress, o.progress...)
-	if o.open, o.spare, o.dirty = o.spare, nil, false; o.open == nil {
-		o.open = t.newEpoch(0)
-	}
-	o.open.number = sealed.number + 1
+	o.open, o.dirty = t.newEpoch(sealed.number+1), false
 	o.room.Broadcast()
 	return sealed
 }
 
 func (t *task) newEpoch(number uint64) *epoch {
-	return &epoch{task: t, number: number, outputs: make([][]broker.Record, len(t.plan.slots))}
+	e, reused := t.plan.spareEpochs.Get().(*epoch)
+	if !reused {
+		e = &epoch{outputs: make([][]broker.Record, len(t.plan.slots))}
+	}
+	e.task, e.number = t, number
+	return e
 }
 
 // close releases a task that waits for room.
@@ -124,12 +125,7 @@ func writesOf(epochs []*epoch) writes {
 			}
 		}
 		if len(e.changes) > 0 {
-			var keys arena
-			records := make([]broker.Record, len(e.changes))
-			for i, c := range e.changes {
-				records[i] = broker.Record{Key: keys.copy([]byte(c.Key)), Value: c.Value, Headers: e.headers[i]}
-			}
-			w.changelog[e.changelog()] = [][]broker.Record{records}
+			w.changelog[e.changelog()] = [][]broker.Record{e.records}
 		}
 		for i, p := range e.progress {
 			w.positions[broker.Partition{Topic: plan.sources[i].topic, Index: e.task.partition}] = p.position()
@@ -150,22 +146,18 @@ func (e *epoch) store(end int64) error {
 		}
 	}
 	e.task.state.stored.Store(e.number)
-	e.changes, e.headers, e.progress, e.load = emptied(e.changes), emptied(e.headers), e.progress[:0], load{}
+	e.changes, e.records, e.progress, e.load = emptied(e.changes), emptied(e.records), e.progress[:0], load{}
 	for slot, records := range e.outputs {
 		e.outputs[slot] = emptied(records)
 	}
-	o := &e.task.outbox
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.spare = e
+	spares := &e.task.plan.spareEpochs
+	e.task = nil
+	spares.Put(e)
 	return nil
 }
 
-// emptied returns a slice's room without its contents, unless far less of it was needed.
+// emptied returns a slice's room without its contents.
 func emptied[T any](s []T) []T {
-	if len(s) < cap(s)/16 {
-		return nil
-	}
 	clear(s)
 	return s[:0]
 }

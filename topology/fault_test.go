@@ -118,7 +118,7 @@ func (tr *trial) requireExact() {
 	}
 	require.Equal(tr, tr.counts, contents(tr.T, r, sums))
 	require.Equal(tr, want, contents(tr.T, r, totals))
-	require.Equal(tr, tr.sent(), len(values(tr.T, r, results)))
+	require.Len(tr, values(tr.T, r, results), tr.sent())
 }
 
 var transactionSteps = []int16{addOffsetsKey, addPartitionsKey, produceKey, txnOffsetCommitKey, endTxnKey}

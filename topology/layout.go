@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/freshetfeed/freshet/topology/internal/broker"
 )
@@ -31,6 +32,8 @@ type plan struct {
 	slots      []broker.Partition // every partition of every output
 	copied     []*tableDef        // its tables that are served or looked up
 	timed      bool               // it, or a group downstream, needs its watermark
+
+	spareEpochs sync.Pool // stored ones, whose slices later ones fill
 }
 
 // source is a topic that a group reads. Several inputs share one if they are tables of one processor.

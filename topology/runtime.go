@@ -173,7 +173,7 @@ func (r *Runtime) storeOptions(use, topic string, tables []*tableDef) store.Opti
 			_ = os.RemoveAll(filepath.Join(parent, old.Name()))
 		}
 	}
-	return store.Options{Dir: filepath.Join(parent, name), Cache: r.cache, CacheAbsent: tables != nil, MaxAge: broker.TombstoneRetention * 6 / 7}
+	return store.Options{Dir: filepath.Join(parent, name), Cache: r.cache, MaxAge: broker.TombstoneRetention * 6 / 7}
 }
 
 func digest(parts ...string) string {

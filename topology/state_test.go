@@ -86,7 +86,9 @@ func TestTablesActAsMaps(t *testing.T) {
 			}
 			send(t, d, numbers, "k", batch...)
 			require.Equal(rt, want, got)
-			require.Equal(rt, model, []map[string]string{contents(t, d, tables[0]), contents(t, d, tables[1])})
+			for i, table := range tables {
+				require.Equal(rt, model[i], contents(t, d, table))
+			}
 			if rapid.Bool().Draw(rt, "restart") {
 				require.NoError(rt, d.Restart())
 			}

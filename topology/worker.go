@@ -24,6 +24,7 @@ func (w *worker) run() {
 	defer close(w.done)
 	alarm := time.NewTimer(0)
 	defer alarm.Stop()
+	var batch []*message
 	for {
 		select {
 		case <-w.life.Done():
@@ -33,7 +34,9 @@ func (w *worker) run() {
 		case gates := <-w.offers:
 			w.offer(gates)
 		}
-		if err := w.work(w.inbox.take()); err != nil {
+		batch = w.inbox.swap(batch)
+		err := w.work(batch)
+		if batch = emptied(batch); err != nil {
 			if w.life.Err() == nil {
 				w.session.fail(err)
 			}
@@ -141,11 +144,12 @@ func (in *inbox) put(m *message, more <-chan *message) bool {
 	return !in.closed
 }
 
-func (in *inbox) take() []*message {
+// swap takes what has come, and leaves an empty slice to fill.
+func (in *inbox) swap(empty []*message) []*message {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	taken := in.messages
-	in.messages, in.load = nil, load{}
+	in.messages, in.load = empty, load{}
 	in.room.Broadcast()
 	return taken
 }

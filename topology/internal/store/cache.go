@@ -40,8 +40,6 @@ type shelf struct {
 
 const admittedWords = 1 << 15
 
-var admittedSeed = maphash.MakeSeed()
-
 func (c *Cache) shelf() shelf {
 	if c == nil {
 		return shelf{}
@@ -50,7 +48,7 @@ func (c *Cache) shelf() shelf {
 }
 
 func (s shelf) bit(key string) (*atomic.Uint32, uint32) {
-	hash := maphash.String(admittedSeed, key)
+	hash := maphash.String(hashSeed, key)
 	return &s.admitted[hash%admittedWords], 1 << (hash >> 59)
 }
 

@@ -37,9 +37,6 @@ type Options struct {
 	Dir string
 	// Cache, if set, is asked before the disk.
 	Cache *Cache
-	// CacheAbsent caches that a key has no value too. That pays for readers, but not for a writer, who mostly looks for
-	// a key in order to create it.
-	CacheAbsent bool
 	// MaxAge discards a copy that was last written longer ago, since it may have missed deletions that its topic has
 	// forgotten by now.
 	MaxAge time.Duration
@@ -47,10 +44,11 @@ type Options struct {
 
 // DB is a copy of some partitions of one topic. It is safe for concurrent use.
 type DB struct {
-	db          *leveldb.DB
-	dir         string
-	cache       shelf
-	cacheAbsent bool
+	db        *leveldb.DB
+	dir       string
+	cache     shelf
+	present   *presence // nil in memory
+	surveying sync.WaitGroup
 	// loading keeps a read that missed the cache from putting back a value that Write has just replaced.
 	loading sync.RWMutex
 }
@@ -69,7 +67,12 @@ func Open(o Options) (*DB, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open local state %s: %w", o.Dir, err)
 	}
-	return &DB{db: db, dir: o.Dir, cache: o.Cache.shelf(), cacheAbsent: o.CacheAbsent}, nil
+	d := &DB{db: db, dir: o.Dir, cache: o.Cache.shelf()}
+	if o.Dir != "" {
+		d.present = new(presence)
+		d.surveying.Go(func() { d.present.survey(db) })
+	}
+	return d, nil
 }
 
 func open(dir string) (*leveldb.DB, error) {
@@ -102,7 +105,13 @@ func stale(db *leveldb.DB, maxAge time.Duration) bool {
 }
 
 // Close closes the copy.
-func (d *DB) Close() error { return d.db.Close() }
+func (d *DB) Close() error {
+	if d.present != nil {
+		d.present.closing.Store(true)
+		d.surveying.Wait()
+	}
+	return d.db.Close()
+}
 
 // failed makes the next Open start afresh if an error shows that the copy is damaged.
 func (d *DB) failed(err error) error {
@@ -114,13 +123,16 @@ func (d *DB) failed(err error) error {
 
 // Get returns a key's value, or nil. It may use buffer for the result.
 func (d *DB) Get(buffer []byte, key string) ([]byte, error) {
+	if d.present != nil && d.present.lacks(key) {
+		return nil, nil
+	}
 	if value, known := d.cache.get(buffer, key); known {
 		return value, nil
 	}
 	d.loading.RLock()
 	defer d.loading.RUnlock()
 	value, err := d.load(key)
-	if err == nil && (value != nil || d.cacheAbsent) {
+	if err == nil {
 		d.cache.admit(key, value)
 	}
 	return value, err
@@ -188,8 +200,10 @@ func (d *DB) Write(partition int32, changes []Change, end int64) error {
 			c := changes[r.index]
 			if key = append(key[:0], c.Key...); c.Value == nil {
 				batch.Delete(key)
-			} else {
-				batch.Put(key, c.Value)
+				continue
+			}
+			if batch.Put(key, c.Value); d.present != nil {
+				d.present.add(key)
 			}
 		}
 		if len(rest) == 0 {

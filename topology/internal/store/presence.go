@@ -1,0 +1,55 @@
+package store
+
+import (
+	"hash/maphash"
+	"sync/atomic"
+
+	"github.com/syndtr/goleveldb/leveldb"
+	"github.com/syndtr/goleveldb/leveldb/opt"
+)
+
+const (
+	presenceWords = 1 << 18 // 2 MiB
+	// maxSurveyed is about where a filter of that size stops telling keys apart.
+	maxSurveyed = 16 * presenceWords
+)
+
+// presence is a Bloom filter of every key that a DB has held. Looking for a key that is not there is the first thing
+// that happens to each new one, and goleveldb takes microseconds over it: it searches its skip list, and then the index
+// and filter of several files. This takes one word of memory. In a DB of many millions of keys it fills up, and
+// goleveldb is asked as before.
+type presence struct {
+	words    [presenceWords]atomic.Uint64
+	complete atomic.Bool
+	closing  atomic.Bool
+}
+
+var hashSeed = maphash.MakeSeed()
+
+func (p *presence) bits(hash uint64) (*atomic.Uint64, uint64) {
+	return &p.words[hash%presenceWords], 1<<(hash>>58) | 1<<(hash>>52&63) | 1<<(hash>>46&63)
+}
+
+func (p *presence) add(key []byte) {
+	if word, mask := p.bits(maphash.Bytes(hashSeed, key)); word.Load()&mask != mask {
+		word.Or(mask)
+	}
+}
+
+func (p *presence) lacks(key string) bool {
+	word, mask := p.bits(maphash.String(hashSeed, key))
+	return p.complete.Load() && word.Load()&mask != mask
+}
+
+// survey adds the keys that the DB held when it was opened. Writes add their own meanwhile.
+func (p *presence) survey(db *leveldb.DB) {
+	keys := db.NewIterator(nil, &opt.ReadOptions{DontFillCache: true})
+	defer keys.Release()
+	for n := 0; keys.Next(); n++ {
+		if n == maxSurveyed || p.closing.Load() {
+			return
+		}
+		p.add(keys.Key())
+	}
+	p.complete.Store(keys.Error() == nil)
+}
