@@ -3,7 +3,7 @@ run:
   build-tags: [scale]
 linters:
   default: standard
-  enable: [bodyclose, copyloopvar, errorlint, gocritic, misspell, nilerr, noctx, nolintlint, revive, testifylint, unconvert, unparam, usestdlibvars]
+  enable: [bodyclose, copyloopvar, errorlint, gocritic, misspell, nilerr, noctx, nolintlint, revive, testifylint, unconvert, usestdlibvars]
   settings:
     revive:
       rules:

@@ -41,10 +41,12 @@ func ParseBatch(data []byte, received Time, visit func(index int, e Event, text 
 		value, err := p.ReadValue()
 		if errors.Is(err, io.EOF) && index > 0 {
 			break
-		} else if err != nil {
+		}
+		if err != nil {
 			wrong = append(wrong, Invalid{Index: index, Cause: syntaxError(err).Error()})
 			break
-		} else if index == MaxBatchEvents {
+		}
+		if index == MaxBatchEvents {
 			return ErrTooManyEvents
 		}
 		end := int(p.InputOffset())
@@ -113,13 +115,13 @@ func parseEvent(text []byte, received Time) (e Event, wrong Invalids) {
 	}
 	for len(wrong) < maxInvalids {
 		token, err := p.ReadToken()
-		if errors.Is(err, jsontext.ErrDuplicateName) {
-			var syntax *jsontext.SyntacticError
-			errors.As(err, &syntax)
+		var syntax *jsontext.SyntacticError
+		switch {
+		case errors.Is(err, jsontext.ErrDuplicateName) && errors.As(err, &syntax):
 			return e, append(wrong, Invalid{Field: shorten(syntax.JSONPointer.LastToken()), Cause: "is given twice"})
-		} else if err != nil {
+		case err != nil:
 			return e, append(wrong, Invalid{Cause: syntaxError(err).Error()})
-		} else if token.Kind() == '}' {
+		case token.Kind() == '}':
 			if _, err := p.ReadToken(); !errors.Is(err, io.EOF) {
 				wrong = append(wrong, Invalid{Cause: "more text follows the event"})
 			}

@@ -101,15 +101,3 @@ func (f *Feeds) Profile(ctx context.Context, actor string, q Query) (Page, error
 		return f.searched(ctx, []string{actor}, after, n)
 	})
 }
-
-// AppendJSON adds the entry as a JSON object.
-func (e *Entry) AppendJSON(b []byte) []byte {
-	b = e.AppendFields(append(b, '{'))
-	if e.Object != nil {
-		b = e.Object.AppendJSON(append(b, `,"object":`...))
-	}
-	return append(b, '}')
-}
-
-// MarshalJSON implements json.Marshaler.
-func (e Entry) MarshalJSON() ([]byte, error) { return e.AppendJSON(nil), nil }

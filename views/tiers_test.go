@@ -13,7 +13,9 @@ import (
 
 func (d *driven) cached(reader string) []string {
 	d.Helper()
-	members, err := testenv.RedisClient(d, d.redis).ZRangeByScore(d.Context(), d.namespace+":g1:feed:{"+reader+"}", &redis.ZRangeBy{Min: "-inf", Max: "(1e18"}).Result()
+	members, err := testenv.RedisClient(d, d.redis).ZRangeArgs(d.Context(), redis.ZRangeArgs{
+		Key: d.namespace + ":g1:feed:{" + reader + "}", ByScore: true, Start: "-inf", Stop: "(1e18",
+	}).Result()
 	require.NoError(d, err)
 	return members
 }

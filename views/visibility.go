@@ -53,33 +53,3 @@ func (f *Feeds) VisiblePost(reader, postID string) (post codecs.Event, visible b
 	}
 	return found.Event, true, nil
 }
-
-// Entry is a post or a share in a feed.
-type Entry struct {
-	codecs.Event
-	// Object is the post that a share points to.
-	Object *codecs.Event
-}
-
-// entry reads what a ref points to, if it still stands and the viewer may see it. With followed set, the reader must
-// be, or follow, the account that posted or shared.
-func (v viewer) entry(ref codecs.Ref, followed bool) (entry Entry, visible bool, err error) {
-	post, exists, err := v.feeds.posts.Find(ref.PostID)
-	if !exists {
-		return entry, false, err
-	}
-	s, err := v.standing(post.ActorID)
-	if err != nil || !s.maySee(&post) {
-		return entry, false, err
-	}
-	entry.Event = post.Event
-	if ref.Sharer != "" {
-		entry.Object = new(post.Event)
-		if entry.Event, err = v.feeds.shares.Get(codecs.Pair(ref.PostID, ref.Sharer)); err == nil {
-			s, err = v.standing(ref.Sharer)
-		}
-	}
-	// Another id here is a later share or unshare, or the post that claimed the id first.
-	current := entry.ActivityID == ref.ActivityID && entry.PublishAt == ref.At
-	return entry, err == nil && current && !s.hidden() && (s.self || s.follows || !followed), err
-}

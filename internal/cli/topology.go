@@ -4,7 +4,6 @@ import (
 	"net/http"
 
 	"github.com/freshetfeed/freshet/internal/server"
-	"github.com/freshetfeed/freshet/processors"
 )
 
 type topologyCommand struct {
@@ -26,7 +25,7 @@ func (c *topologyCommand) Run(p *program) error {
 		p.printf("%s", text)
 		return err
 	}
-	graph, err := server.Graph(processors.Config{}, p.extensions)
+	graph, err := server.Graph(p.extensions)
 	if err != nil {
 		return err
 	}

@@ -58,7 +58,7 @@ func NewElastic(address, prefix string) (Index, error) {
 	pool := http.DefaultTransport.(*http.Transport).Clone()
 	pool.MaxIdleConnsPerHost, pool.DisableCompression = 64, true
 	// elasticsearch.NewClient would refuse OpenSearch.
-	transport, err := elastictransport.New(elastictransport.Config{URLs: []*url.URL{server}, Transport: pool, MaxRetries: 1})
+	transport, err := elastictransport.NewClient(elastictransport.WithURLs(server), elastictransport.WithTransport(pool))
 	if err != nil {
 		return nil, err
 	}

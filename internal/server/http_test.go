@@ -47,15 +47,15 @@ func TestEveryRouteButTheProbesNeedsTheKey(t *testing.T) {
 			"GET /feed/timeline?userId=a", "GET /feed/profile?actorId=a", "POST /events", "POST /admin/sync", "GET /admin/topology", "GET /added/x", "GET /nothing",
 		} {
 			method, path, _ := strings.Cut(route, " ")
-			problem(t, stranger.Expect(http.StatusUnauthorized, method, path, "[]"))
+			_ = problem(t, stranger.Expect(http.StatusUnauthorized, method, path, "[]"))
 		}
 		for _, path := range []string{"/healthz", "/readyz", "/open/x"} {
 			stranger.Expect(http.StatusOK, get, path, "")
 		}
 	}
 	require.Equal(t, `"https://a/b"`+"\n", s.Expect(http.StatusOK, get, "/added/https:%2F%2Fa%2Fb", "").Body)
-	problem(t, s.Expect(http.StatusNotFound, get, "/nothing", ""))
-	problem(t, s.Expect(http.StatusMethodNotAllowed, get, "/events", ""))
+	_ = problem(t, s.Expect(http.StatusNotFound, get, "/nothing", ""))
+	_ = problem(t, s.Expect(http.StatusMethodNotAllowed, get, "/events", ""))
 }
 
 func TestOneInvalidEventStoresNone(t *testing.T) {
@@ -75,7 +75,7 @@ func TestOneInvalidEventStoresNone(t *testing.T) {
 		{http.StatusUnprocessableEntity, `{"actorId":"a","verb":"post","meta":` + strings.Repeat(`{"a":`, 1e6)},
 		{http.StatusUnprocessableEntity, strings.Repeat("[", 1e6)},
 	} {
-		problem(t, s.Expect(over.status, post, "/events", over.body))
+		_ = problem(t, s.Expect(over.status, post, "/events", over.body))
 	}
 	// Wrapped, the body has no length, so the server must count.
 	reply, err := s.Try(post, "/events", io.MultiReader(strings.NewReader(strings.Repeat(" ", codecs.MaxBatchBytes+1))))
@@ -192,9 +192,9 @@ func TestWithKafkaDownEventsGet503(t *testing.T) {
 
 	kafka.Close()
 	for range 3 {
-		problem(t, s.Expect(http.StatusServiceUnavailable, post, "/events", `{"actorId":"a","verb":"post"}`))
+		_ = problem(t, s.Expect(http.StatusServiceUnavailable, post, "/events", `{"actorId":"a","verb":"post"}`))
 	}
-	problem(t, s.Expect(http.StatusServiceUnavailable, post, "/admin/sync", ""))
+	_ = problem(t, s.Expect(http.StatusServiceUnavailable, post, "/admin/sync", ""))
 	require.Equal(t, []string{"p1"}, s.objects("a"))
 
 	var port int

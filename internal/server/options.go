@@ -22,6 +22,10 @@ type Options struct {
 	FeedCap       int           `default:"1000" help:"Entries cached for each reader."`
 	PushLimit     int           `default:"10000" help:"Authors with more followers are pulled, not pushed."`
 	ActiveWindow  time.Duration `default:"168h" help:"A reader who read or acted this recently is pushed to."`
+
+	Hot      HotOptions     `embed:""`
+	Reco     RecoOptions    `embed:""`
+	Webhooks WebhookOptions `embed:""`
 }
 
 // Defaults returns the options that the flags' defaults give.
@@ -33,7 +37,7 @@ func Defaults() (o Options) {
 }
 
 func (o Options) check() error {
-	problems := []error{topology.CheckNamespace(o.Namespace)}
+	problems := []error{topology.CheckNamespace(o.Namespace), o.Hot.check(), o.Reco.check(), o.Webhooks.check()}
 	for _, rule := range []struct {
 		broken bool
 		text   string

@@ -33,9 +33,16 @@ type Extension struct {
 	Routes func(app *api.API) error
 }
 
-// Graph returns the standard topology with some extensions.
-func Graph(config processors.Config, extensions []Extension) (*topology.Topology, error) {
+// Graph returns the standard topology with some extensions, to be looked at and not run.
+func Graph(extensions []Extension) (*topology.Topology, error) {
+	return graphOf(processors.Config{}, features(Defaults(), processors.Config{}), extensions)
+}
+
+func graphOf(config processors.Config, features []feature, extensions []Extension) (*topology.Topology, error) {
 	parts := slices.Concat(processors.Standard(config), views.Parts())
+	for _, f := range features {
+		parts = append(parts, f.parts...)
+	}
 	for _, e := range extensions {
 		parts = append(parts, e.Parts...)
 	}
@@ -142,7 +149,8 @@ func (s *Server) assemble(ctx context.Context, o Options, generation int, extens
 	if err != nil {
 		return err
 	}
-	graph, err := Graph(config, extensions)
+	standard := features(o, config)
+	graph, err := graphOf(config, standard, extensions)
 	if err != nil {
 		return err
 	}
@@ -157,6 +165,11 @@ func (s *Server) assemble(ctx context.Context, o Options, generation int, extens
 	}
 	s.onClose(feeds.Close)
 	s.API = api.New(running, graph, feeds, s.Key, s.log)
+	for _, f := range standard {
+		if f.open != nil && err == nil {
+			err = f.open(ctx, s)
+		}
+	}
 	for _, e := range extensions {
 		if e.Routes != nil && err == nil {
 			err = e.Routes(s.API)
