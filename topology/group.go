@@ -33,9 +33,10 @@ type groupDef struct {
 
 // input is a stream with what to do about it: handle in a processor, write in a sink.
 type input struct {
-	stream *streamDef
-	handle func(ctx *Context, data []byte) error
-	write  func(ctx context.Context, space keyspace, batch []*message) error
+	stream   *streamDef
+	feedback bool
+	handle   func(ctx *Context, data []byte) error
+	write    func(ctx context.Context, space keyspace, batch []*message) error
 }
 
 // Option adds an edge or a setting to a group.
@@ -98,6 +99,12 @@ func Output[V any](stream *Stream[V]) Option {
 // Loop has a processor read a stream that it writes itself, which takes a record to the partition of another key.
 func Loop[V any](stream *Stream[V], handler Handler[V]) Option {
 	return Options(Output(stream), Input(stream, handler))
+}
+
+// Feedback is [Input] for a stream that a processor further downstream writes, which would otherwise be refused as a
+// circle. What is sent back during one [Host.Sync] is covered by the next.
+func Feedback[V any](stream *Stream[V], handler Handler[V]) Option {
+	return Options(Input(stream, handler), func(g *groupDef) { g.inputs[len(g.inputs)-1].feedback = true })
 }
 
 // Persist makes a processor the keeper of a table. A processor may keep several; they commit together.

@@ -122,7 +122,7 @@ func (t *task) handle(m *message, now time.Time) error {
 	}
 	t.keep(func() {
 		t.outbox.progress[index].next = m.Offset + 1
-		if t.plan.timed && handled {
+		if t.plan.timed && handled && !t.ctx.deleted { // A deletion has no value to give an event time.
 			t.observe(index, in.stream, now)
 		}
 	})

@@ -201,7 +201,7 @@ func (t *Topology) sort() {
 	for rest := slices.Clone(t.groups); len(rest) > 0; {
 		next := slices.IndexFunc(rest, func(g *groupDef) bool {
 			return !slices.ContainsFunc(g.inputs, func(in *input) bool {
-				return slices.ContainsFunc(t.writers(in.stream), func(w *groupDef) bool { return w != g && slices.Contains(rest, w) })
+				return !in.feedback && slices.ContainsFunc(t.writers(in.stream), func(w *groupDef) bool { return w != g && slices.Contains(rest, w) })
 			})
 		})
 		if next < 0 {
@@ -209,7 +209,7 @@ func (t *Topology) sort() {
 			for _, g := range rest {
 				names = append(names, g.name)
 			}
-			t.problem("some of %v feed each other in a circle: merge them into one processor with topology.Loop", names)
+			t.problem("some of %v feed each other in a circle: merge them into one processor with topology.Loop, or read one stream with topology.Feedback", names)
 			return
 		}
 		sorted = append(sorted, rest[next])

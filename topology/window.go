@@ -78,14 +78,21 @@ type pane struct {
 	start, end int64
 }
 
-func panePrefix(key string) string { return string(binary.AppendUvarint(nil, uint64(len(key)))) + key }
+// lengthPrefixed spells any key so that more can follow it.
+func lengthPrefixed(key string) string {
+	return string(binary.AppendUvarint(nil, uint64(len(key)))) + key
+}
 
-func (p pane) id() string { return panePrefix(p.key) + orderedTime(p.start) + orderedTime(p.end) }
+func cutLengthPrefixed(s string) (key, rest string) {
+	size, n := binary.Uvarint([]byte(s))
+	return s[n : n+int(size)], s[n+int(size):]
+}
+
+func (p pane) id() string { return lengthPrefixed(p.key) + orderedTime(p.start) + orderedTime(p.end) }
 
 func paneOf(id string) pane {
-	size, n := binary.Uvarint([]byte(id))
-	times := id[n+int(size):]
-	return pane{id[n : n+int(size)], timeOfOrdered(times), timeOfOrdered(times[8:])}
+	key, times := cutLengthPrefixed(id)
+	return pane{key, timeOfOrdered(times), timeOfOrdered(times[8:])}
 }
 
 // last is the last instant of the pane, and the event time of its result.
@@ -118,7 +125,7 @@ func (w windowing[V, A]) addToSession(ctx *Context, own pane, value V) bool {
 	merged := own
 	// Behind the watermark, only a record inside an open session is sure not to belong to one that has closed.
 	inTime := own.start >= ctx.task.watermark
-	for id, part := range w.State.Scan(ctx, panePrefix(own.key)) {
+	for id, part := range w.State.Scan(ctx, lengthPrefixed(own.key)) {
 		p := paneOf(id)
 		if p.start >= own.end || p.end <= own.start {
 			continue

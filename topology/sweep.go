@@ -1,0 +1,47 @@
+package topology
+
+import "time"
+
+const (
+	// sweepStep is how many keys one call visits.
+	sweepStep  = 1000
+	sweepPause = time.Millisecond
+)
+
+// Sweep is a walk over all keys of a table that have a prefix, however many there are. The handler that starts it
+// visits the first thousand. The rest follow in steps of their own, between other records, and survive restarts;
+// [Host.Sync] does not wait for those.
+type Sweep struct{ timer Timer }
+
+// NewSweep declares a kind of sweep.
+func NewSweep(name string) Sweep { return Sweep{Timer{name, ProcessingTime}} }
+
+// OnSweep says which table a processor's sweep walks, and what it does with each key. visit may change the table.
+func OnSweep[V any](sweep Sweep, table *Table[V], visit func(ctx *Context, key string, value V)) Option {
+	return OnTimer(sweep.timer, func(ctx *Context, place string) error {
+		prefix, from := cutLengthPrefixed(place)
+		visited := 0
+		ctx.scan(table.def, prefix, from, func(key string, data []byte) bool {
+			if visited++; visited > sweepStep {
+				// A timer that is due already would fire before the records that wait.
+				sweep.timer.Set(ctx, lengthPrefixed(prefix)+key, ctx.Now().Add(sweepPause))
+				return false
+			}
+			value, err := table.decode(key, data)
+			if ctx.fail(err); err == nil {
+				visit(ctx, key, value)
+			}
+			return err == nil
+		})
+		return nil
+	})
+}
+
+// Start begins a sweep.
+func (s Sweep) Start(ctx *Context, prefix string) {
+	if handler := ctx.task.plan.timer(s.timer); handler != nil {
+		ctx.fail(handler.fire(ctx, lengthPrefixed(prefix)))
+	} else {
+		ctx.undeclared("starts sweep", s.timer.name, "OnSweep")
+	}
+}
