@@ -28,6 +28,14 @@ const (
 	Unblock  Verb = "unblock"
 	Mute     Verb = "mute"
 	Unmute   Verb = "unmute"
+
+	Protect   Verb = "protect"
+	Unprotect Verb = "unprotect"
+	Hide      Verb = "hide"
+	Unhide    Verb = "unhide"
+	Suspend   Verb = "suspend"
+	Unsuspend Verb = "unsuspend"
+	Erase     Verb = "erase"
 )
 
 // Undoes reports whether the verb is the "un-" form of another.
@@ -39,11 +47,20 @@ func (v Verb) Base() Verb { return Verb(strings.TrimPrefix(string(v), "un")) }
 // Custom reports whether the verb is an app's own.
 func (v Verb) Custom() bool { return strings.HasPrefix(string(v), "x-") }
 
-// AboutAccount reports whether the object is an account.
-func (v Verb) AboutAccount() bool {
+// Ties reports whether the verb says how the actor stands towards another account.
+func (v Verb) Ties() bool {
 	base := v.Base()
 	return base == Follow || base == Block || base == Mute
 }
+
+// AboutSelf reports whether the object is the actor's own account.
+func (v Verb) AboutSelf() bool { return v.Base() == Protect || v == Erase }
+
+// AboutAccount reports whether the object is an account.
+func (v Verb) AboutAccount() bool { return v.Ties() || v.AboutSelf() || v.Base() == Suspend }
+
+// Moderates reports whether the verb needs the admin key.
+func (v Verb) Moderates() bool { return v.Base() == Hide || v.Base() == Suspend }
 
 // Visibility says who may see a post.
 type Visibility uint8
@@ -66,6 +83,10 @@ type Time int64
 // to every other time.
 const Undated Time = -62135596800_000000
 
+// Final is the time of the events that the topology makes up to take back an erased account's doings. It is the last
+// microsecond of the year 9999, and beats every other time.
+const Final Time = 253402300799_999999
+
 // TimeOf cuts a time down to microseconds.
 func TimeOf(t time.Time) Time { return Time(t.UnixMicro()) }
 
@@ -82,6 +103,8 @@ const (
 	HasMeta
 	HasVisibility
 	HasPublishAt
+	// Redacted is set on an event whose text has been removed.
+	Redacted
 )
 
 // Event is one activity.
@@ -130,7 +153,7 @@ func (e *Event) Wire(w *Wire) {
 	w.Require(e.Visibility <= Private)
 }
 
-// Accept fixes what the sender left out: the id, a post's object id, and the time.
+// Accept fixes what the sender left out: the id, the object where it is implied, and the time.
 func (e *Event) Accept(received Time, sequence int64, newID func() string) {
 	e.ReceivedAt, e.Sequence = received, sequence
 	if e.ActivityID == "" {
@@ -139,9 +162,30 @@ func (e *Event) Accept(received Time, sequence int64, newID func() string) {
 	if e.Verb == Post && e.ObjectID == "" {
 		e.ObjectID = e.ActivityID
 	}
+	if e.Verb.AboutSelf() {
+		e.ObjectID = e.ActorID
+	}
 	if e.Given&HasPublishAt == 0 {
 		e.PublishAt = received
 	}
+}
+
+// ItemID returns the id of what the event creates or names. That is its object, except that a comment has its own.
+func (e *Event) ItemID() string {
+	if e.Verb == Comment {
+		return e.ActivityID
+	}
+	return e.ObjectID
+}
+
+// HasText reports whether the event says anything beside ids and times.
+func (e *Event) HasText() bool { return len(e.Content)+len(e.Tags)+len(e.Meta)+len(e.Embedding) > 0 }
+
+// WithoutText returns the event with only its ids, times and visibility.
+func (e Event) WithoutText() Event {
+	e.Content, e.Tags, e.Meta, e.Embedding = "", nil, "", nil
+	e.Given = e.Given&^(HasContent|HasTags|HasMeta) | Redacted
+	return e
 }
 
 // content spells all that the sender said, and nothing that depends on when it was received.
@@ -164,26 +208,11 @@ func (e Event) ReceivedBefore(other Event) bool {
 	return cmp.Or(cmp.Compare(e.ReceivedAt, other.ReceivedAt), cmp.Compare(e.Sequence, other.Sequence), cmp.Compare(e.ActivityID, other.ActivityID)) < 0
 }
 
-// Claim is what decides between the events of one actor on one object, such as a follow and an unfollow.
-type Claim struct {
-	At         Time
-	Undoes     bool
-	ActivityID string
-}
-
-// Claim returns the event's claim.
-func (e Event) Claim() Claim { return Claim{e.PublishAt, e.Verb.Undoes(), e.ActivityID} }
-
-// Beats reports whether a claim wins over another: the later one does, then the "un-" verb, then the greater id.
-func (c Claim) Beats(other Claim) bool {
-	switch {
-	case c.At != other.At:
-		return c.At > other.At
-	case c.Undoes != other.Undoes:
-		return c.Undoes
-	}
-	return c.ActivityID > other.ActivityID
-}
-
 // Pair joins two ids in one key. No id holds a NUL, so Pair(a, "") is a prefix of exactly a's pairs.
 func Pair(a, b string) string { return a + "\x00" + b }
+
+// Unpair undoes [Pair].
+func Unpair(key string) (a, b string) {
+	a, b, _ = strings.Cut(key, "\x00")
+	return a, b
+}

@@ -45,7 +45,7 @@ func TestInvalidEventsNameFieldAndCause(t *testing.T) {
 		`{"actorId":"a"}`:                                  "verb: is required",
 		`{"actorId":"a","verb":"like"}`:                    "objectId: is required",
 		`{"actorId":"a","verb":"poke"}`:                    `verb: "poke" is not a verb`,
-		`{"actorId":"a","verb":"protect"}`:                 "verb: protect is not supported yet",
+		`{"actorId":"a","verb":"erase","objectId":"b"}`:    "objectId: must be absent or the actor's own id",
 		`{"actorId":1.5,"verb":"post"}`:                    "actorId: must be a string or an integer",
 		`{"actorId":"a\u0000b","verb":"post"}`:             "actorId: holds a control character",
 		`{"actorId":"` + long(513) + `","verb":"post"}`:    "actorId: has 513 bytes, over the limit of 512",

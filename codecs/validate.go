@@ -92,11 +92,9 @@ func overLimit(size int, unit string, limit int) error {
 // ParseVerb reads a verb in any letter case.
 func ParseVerb(text string) (Verb, error) {
 	switch verb := Verb(strings.ToLower(text)); verb {
-	case Post, Edit, Delete, Comment, View, Like, Unlike, Share, Unshare, Follow, Unfollow, Block, Unblock, Mute, Unmute:
+	case Post, Edit, Delete, Comment, View, Like, Unlike, Share, Unshare, Follow, Unfollow, Block, Unblock, Mute, Unmute,
+		Protect, Unprotect, Hide, Unhide, Suspend, Unsuspend, Erase:
 		return verb, nil
-	case "protect", "unprotect", "hide", "unhide", "suspend", "unsuspend", "erase":
-		// Accepting one would promise a privacy that nothing enforces.
-		return "", fmt.Errorf("%s is not supported yet", verb)
 	default:
 		if verb.Custom() && len(verb) > len("x-") {
 			return verb, CheckID(string(verb))
@@ -131,9 +129,12 @@ func (e *Event) check(received Time, wrong Invalids) Invalids {
 	}
 	optional("activityId", e.ActivityID)
 	wrong.add("actorId", CheckID(e.ActorID))
-	if e.Verb == "" {
+	switch {
+	case e.Verb == "":
 		wrong.add("verb", errRequired)
-	} else if e.ObjectID == "" && e.Verb != Post && !e.Verb.Custom() {
+	case e.Verb.AboutSelf() && e.ObjectID != "" && e.ObjectID != e.ActorID:
+		wrong.add("objectId", fmt.Errorf("must be absent or the actor's own id: an account can %s only itself", e.Verb))
+	case e.ObjectID == "" && e.Verb != Post && !e.Verb.Custom() && !e.Verb.AboutSelf():
 		wrong.add("objectId", errRequired)
 	}
 	optional("objectId", e.ObjectID)
@@ -168,4 +169,4 @@ func (e *Event) checkTime(received Time) error {
 }
 
 // MayBeUndated reports whether the verb can come from an edge list: it states a relation and makes no feed entry.
-func (v Verb) MayBeUndated() bool { return v.AboutAccount() || v.Base() == Like }
+func (v Verb) MayBeUndated() bool { return v.Ties() || v.Base() == Like }

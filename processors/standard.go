@@ -7,12 +7,14 @@ import (
 	"github.com/freshetfeed/freshet/internal/cache"
 	"github.com/freshetfeed/freshet/internal/search"
 	"github.com/freshetfeed/freshet/processors/cachesink"
+	"github.com/freshetfeed/freshet/processors/erasure"
 	"github.com/freshetfeed/freshet/processors/fanout"
 	"github.com/freshetfeed/freshet/processors/graph"
 	"github.com/freshetfeed/freshet/processors/ingest"
 	"github.com/freshetfeed/freshet/processors/posts"
 	"github.com/freshetfeed/freshet/processors/searchsink"
 	"github.com/freshetfeed/freshet/processors/tiers"
+	"github.com/freshetfeed/freshet/processors/totals"
 	"github.com/freshetfeed/freshet/topology"
 )
 
@@ -30,7 +32,9 @@ func Standard(c Config) []topology.Part {
 		ingest.Parser(),
 		ingest.Logger(),
 		ingest.Router(),
+		erasure.Group(),
 		posts.Group(),
+		totals.Group(),
 		graph.Group(),
 		tiers.Group(c.ActiveWindow),
 		fanout.Group(c.PushLimit),

@@ -1,6 +1,7 @@
 package main_test
 
 import (
+	"bytes"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
@@ -38,7 +39,16 @@ func TestAcknowledgedEventsSurviveKills(t *testing.T) {
 		in.kill()
 	}
 	in.serve("--feed-cap=5", "--push-limit=6")
-	in.RequireModel(feedtest.NewModel(history), 20, feedtest.Accounts...)
+	in.RequireAll(history)
+
+	// An export gives the same feeds in another installation, with another number of partitions.
+	exported, err := in.command("export").Output()
+	require.NoError(t, err)
+	other := install(t)
+	other.serve("--partitions=3")
+	output, ok := other.run(bytes.NewReader(exported), "import")
+	require.True(t, ok, output)
+	other.RequireAll(history)
 }
 
 func TestImport(t *testing.T) {

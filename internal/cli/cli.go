@@ -19,6 +19,7 @@ type commands struct {
 	Demo     demoCommand     `cmd:"" help:"Serve a generated, lively community from a scratch folder."`
 	Serve    serveCommand    `cmd:"" help:"Run the topology and the HTTP API."`
 	Import   importCommand   `cmd:"" help:"Send files of events, or edge lists, to a server."`
+	Export   exportCommand   `cmd:"" help:"Write a server's log to standard output, as JSON Lines that import reads."`
 	Topology topologyCommand `cmd:"" help:"Print the graph of processors, streams and tables."`
 }
 

@@ -84,6 +84,16 @@ func (c *client) call(ctx context.Context, method, path string, body []byte) ([]
 }
 
 func (c *client) callOnce(ctx context.Context, method, path string, body []byte) ([]byte, error) {
+	reply, err := c.open(ctx, method, path, body)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = reply.Close() }()
+	return io.ReadAll(reply)
+}
+
+// open makes one request, and returns the body of an answer that is a success.
+func (c *client) open(ctx context.Context, method, path string, body []byte) (io.ReadCloser, error) {
 	request, err := http.NewRequestWithContext(ctx, method, c.url+path, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
@@ -93,12 +103,11 @@ func (c *client) callOnce(ctx context.Context, method, path string, body []byte)
 	if err != nil {
 		return nil, fmt.Errorf("no answer from %s; is freshet serve running there? %w", c.url, errors.Unwrap(err))
 	}
-	defer func() { _ = response.Body.Close() }()
-	c.reached = true
-	reply, err := io.ReadAll(response.Body)
-	if err != nil || response.StatusCode < http.StatusMultipleChoices {
-		return reply, err
+	if c.reached = true; response.StatusCode < http.StatusMultipleChoices {
+		return response.Body, nil
 	}
+	defer func() { _ = response.Body.Close() }()
+	reply, _ := io.ReadAll(response.Body)
 	problem := api.Problem{Status: response.StatusCode, Detail: fmt.Sprintf("%.200s", reply)}
 	_ = json.Unmarshal(reply, &problem) // A proxy's answer stays as it is.
 	return nil, fmt.Errorf("%s answered %s: %w", c.url, response.Status, problem)

@@ -72,6 +72,7 @@ func (c Client) Sync() {
 type Page struct {
 	Entries []Event
 	Cursor  *string
+	Refresh string
 }
 
 // Page reads one page.
@@ -130,6 +131,68 @@ func (c Client) RequireModel(m *Model, limit int, accounts ...string) {
 		RequireFeed(c.T, m.Timeline(account), c.Timeline(account, limit), "timeline of "+account)
 		for _, reader := range []string{"", accounts[(i+1)%len(accounts)]} {
 			RequireFeed(c.T, m.Profile(account, reader), c.Profile(account, reader, limit), fmt.Sprintf("profile of %s for %q", account, reader))
+		}
+	}
+}
+
+// RequirePosts compares some posts and their comments, as a reader opens them.
+func (c Client) RequirePosts(m *Model, reader string, ids ...string) {
+	c.T.Helper()
+	for _, id := range ids {
+		path, query := "/posts/"+url.PathEscape(id), "?userId="+url.QueryEscape(reader)
+		want, comments, visible := m.Post(id, reader)
+		if !visible {
+			c.Expect(http.StatusNotFound, http.MethodGet, path+query, "")
+			c.Expect(http.StatusNotFound, http.MethodGet, path+"/comments"+query, "")
+			continue
+		}
+		var got Event
+		require.NoError(c.T, json.Unmarshal([]byte(c.Expect(http.StatusOK, http.MethodGet, path+query, "").Body), &got))
+		require.Equal(c.T, want, got)
+		RequireFeed(c.T, comments, c.feed(path+"/comments"+query, 2), "comments on "+id)
+	}
+}
+
+// RequireFollows compares the followers of some accounts, and whom they follow.
+func (c Client) RequireFollows(m *Model, accounts ...string) {
+	c.T.Helper()
+	for _, account := range accounts {
+		followers, following, exists := m.Follows(account)
+		for list, want := range map[string][]string{"followers": followers, "following": following} {
+			path := "/users/" + url.PathEscape(account) + "/" + list + "?limit=3&cursor="
+			if !exists {
+				c.Expect(http.StatusNotFound, http.MethodGet, path, "")
+				continue
+			}
+			var got []string
+			for cursor := new(""); cursor != nil; {
+				var page struct {
+					Entries []struct{ UserID string }
+					Count   int
+					Cursor  *string
+				}
+				require.NoError(c.T, json.Unmarshal([]byte(c.Expect(http.StatusOK, http.MethodGet, path+*cursor, "").Body), &page))
+				require.Len(c.T, want, page.Count, path)
+				for _, e := range page.Entries {
+					got = append(got, e.UserID)
+				}
+				cursor = page.Cursor
+			}
+			require.Equal(c.T, want, got, path)
+		}
+	}
+}
+
+// RequireAll compares all that can be read about a random history.
+func (c Client) RequireAll(history []Event) {
+	c.T.Helper()
+	c.Sync() // The follows of an erased account end by feedback.
+	m := NewModel(history)
+	c.RequireModel(m, 20, Accounts...)
+	c.RequireFollows(m, Accounts...)
+	for i, e := range history {
+		if e.Verb == "comment" || e.Verb == "post" {
+			c.RequirePosts(m, append([]string{""}, Accounts...)[i%(len(Accounts)+1)], e.ObjectID)
 		}
 	}
 }

@@ -11,18 +11,24 @@ import (
 var Accounts = []string{"a", "ab", "b", "c", "d", "e", "f", "g", "用户", "Zoë", "{x}", `*:"y" OR 1`, "https://example.org/u/1", "7"}
 
 var verbs = strings.Fields(strings.Repeat("post follow ", 10) + strings.Repeat("share edit ", 4) +
-	"unfollow unfollow unfollow unshare delete like comment view block unblock unblock mute unmute unmute x-poke")
+	strings.Repeat("like comment unfollow ", 3) + "unlike unshare delete view block unblock unblock mute unmute unmute x-poke " +
+	"protect unprotect hide unhide suspend unsuspend unsuspend")
 
 // History returns a shuffled history with repeats, many ties in time, events that come before their posts, and a few
 // that claim another's id.
 func History(random *rand.Rand, size int) []Event {
 	pick := func(from []string) string { return from[random.IntN(len(from))] }
 	start := time.Now().UTC().Truncate(time.Second).Add(-time.Hour)
-	var events, posts []Event
+	var events, posts, comments []Event
 	for n := range size {
 		e := Event{ActivityID: fmt.Sprint("e", n), ActorID: pick(Accounts), Verb: pick(verbs)}
 		e.PublishAt = start.Add(time.Duration(random.IntN(size/6+1)) * time.Microsecond)
 		switch base := strings.TrimPrefix(e.Verb, "un"); {
+		case n%400 == 200:
+			e.Verb, e.ActorID = "erase", pick(Accounts[len(Accounts)-3:])
+		case base == "protect":
+		case base == "suspend":
+			e.ObjectID = pick(Accounts[len(Accounts)-5:])
 		case base == "follow" || base == "block" || base == "mute":
 			e.ObjectID = pick(Accounts)
 		case e.Verb == "post" || len(posts) == 0:
@@ -33,12 +39,21 @@ func History(random *rand.Rand, size int) []Event {
 			posts = append(posts, e)
 		default:
 			post := posts[random.IntN(min(len(posts), 1+random.IntN(size)))]
+			if len(comments) > 0 && random.IntN(3) == 0 && (base == "edit" || base == "delete" || base == "hide") {
+				post = comments[random.IntN(len(comments))]
+				post.ObjectID = post.ActivityID
+			}
 			if e.ObjectID = post.ObjectID; (e.Verb == "edit" || e.Verb == "delete") && random.IntN(5) > 0 {
 				e.ActorID = post.ActorID
 			}
 		}
 		if e.Verb == "post" || e.Verb == "edit" {
 			describe(random, &e)
+		} else if e.Verb == "comment" || e.Verb == "share" {
+			e.Content = new("about " + e.ObjectID)
+		}
+		if e.Verb == "comment" {
+			comments = append(comments, e)
 		}
 		if random.IntN(50) == 0 {
 			e.ActivityID = fmt.Sprint("e", random.IntN(size))

@@ -3,6 +3,7 @@ package feedtest
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -19,18 +20,27 @@ type Event struct {
 	Content    *string        `json:"content,omitempty"`
 	Tags       []string       `json:"tags,omitzero"`
 	Meta       map[string]any `json:"meta,omitzero"`
-	// Object is the post of a share in a feed.
-	Object *Event `json:"object,omitempty"`
+	// The rest is set on entries. Object is the post of a share.
+	Object *Event  `json:"object,omitempty"`
+	Totals *Totals `json:"totals,omitempty"`
+	Viewer *Viewer `json:"viewer,omitempty"`
 }
+
+// Totals are a post's counts.
+type Totals struct{ Like, Comment, Share int }
+
+// Viewer is a reader's part in them.
+type Viewer struct{ Liked, Shared bool }
 
 type relation struct{ verb, actor, object string }
 
 // Model answers reads from a set of events, slowly and obviously. Every event must have its own id and time.
 type Model struct {
-	posts    map[string]Event
-	standing map[relation]Event
-	entries  map[string][]Event // posts and standing shares, by actor
-	follows  map[string][]string
+	posts, comments map[string]Event   // neither deleted nor hidden
+	standing        map[relation]Event // a suspension or a hiding has no actor
+	entries         map[string][]Event // posts and standing shares, by actor
+	follows         map[string][]string
+	totals          map[string]Totals
 }
 
 func chronological(a, b Event) int {
@@ -39,16 +49,22 @@ func chronological(a, b Event) int {
 
 // NewModel takes events in the order of their receipt, which matters only where two claim one id.
 func NewModel(events []Event) *Model {
-	m := &Model{posts: map[string]Event{}, standing: map[relation]Event{}, entries: map[string][]Event{}, follows: map[string][]string{}}
+	m := &Model{
+		posts: map[string]Event{}, comments: map[string]Event{}, standing: map[relation]Event{},
+		entries: map[string][]Event{}, follows: map[string][]string{}, totals: map[string]Totals{},
+	}
 	seen := map[string]bool{}
 	var unique []Event
 	for _, e := range events {
-		if !seen[e.ActivityID] {
-			seen[e.ActivityID], unique = true, append(unique, e)
-			if _, taken := m.posts[e.ObjectID]; e.Verb == "post" && !taken {
-				e.Visibility = cmp.Or(e.Visibility, "public")
-				m.posts[e.ObjectID] = e
-			}
+		if seen[e.ActivityID] {
+			continue
+		}
+		seen[e.ActivityID], unique = true, append(unique, e)
+		if _, taken := m.posts[e.ObjectID]; e.Verb == "post" && !taken {
+			e.Visibility = cmp.Or(e.Visibility, "public")
+			m.posts[e.ObjectID] = e
+		} else if e.Verb == "comment" {
+			m.comments[e.ActivityID] = e
 		}
 	}
 	undoes := func(e Event) int { return len(e.Verb) - len(strings.TrimPrefix(e.Verb, "un")) }
@@ -58,62 +74,109 @@ func NewModel(events []Event) *Model {
 	for _, e := range unique {
 		m.apply(e)
 	}
-	for _, post := range m.posts {
-		m.entries[post.ActorID] = append(m.entries[post.ActorID], post)
+	for _, items := range []map[string]Event{m.posts, m.comments} {
+		maps.DeleteFunc(items, func(id string, e Event) bool { return m.is("hide", id) || m.is("erase", e.ActorID) })
 	}
-	for r, e := range m.standing {
-		if r.verb == "share" {
-			m.entries[r.actor] = append(m.entries[r.actor], e)
-		} else if r.verb == "follow" && r.actor != r.object {
-			m.follows[r.actor] = append(m.follows[r.actor], r.object)
-		}
-	}
+	maps.DeleteFunc(m.standing, func(r relation, _ Event) bool {
+		return m.is("erase", r.actor) || r.verb == "follow" && (r.actor == r.object || m.is("erase", r.object))
+	})
+	m.index()
 	return m
 }
 
 func (m *Model) apply(e Event) {
-	post, exists := m.posts[e.ObjectID]
-	switch byAuthor := exists && post.ActorID == e.ActorID; {
-	case slices.Contains([]string{"follow", "block", "mute", "share"}, e.Verb):
-		m.standing[relation{e.Verb, e.ActorID, e.ObjectID}] = e
-	case strings.HasPrefix(e.Verb, "un"):
-		delete(m.standing, relation{e.Verb[2:], e.ActorID, e.ObjectID})
-	case e.Verb == "delete" && byAuthor:
-		delete(m.posts, e.ObjectID)
-	case e.Verb == "edit" && byAuthor:
-		post.Content, post.Visibility = cmp.Or(e.Content, post.Content), cmp.Or(e.Visibility, post.Visibility)
-		if e.Tags != nil {
-			post.Tags = e.Tags
+	r := relation{strings.TrimPrefix(e.Verb, "un"), e.ActorID, e.ObjectID}
+	switch r.verb {
+	case "edit", "delete":
+		revise(m.posts, e)
+		revise(m.comments, e)
+		return
+	case "hide", "suspend":
+		r.actor = ""
+	case "protect", "erase":
+		r.actor, r.object = "", e.ActorID
+	}
+	if m.standing[r] = e; r.verb != e.Verb {
+		delete(m.standing, r)
+	}
+}
+
+func revise(items map[string]Event, e Event) {
+	item, exists := items[e.ObjectID]
+	if !exists || item.ActorID != e.ActorID {
+		return
+	}
+	item.Content, item.Visibility = cmp.Or(e.Content, item.Content), cmp.Or(e.Visibility, item.Visibility)
+	if e.Tags != nil {
+		item.Tags = e.Tags
+	}
+	if e.Meta != nil {
+		item.Meta = e.Meta
+	}
+	if items[e.ObjectID] = item; e.Verb == "delete" {
+		delete(items, e.ObjectID)
+	}
+}
+
+func (m *Model) index() {
+	count := func(post string, add Totals) {
+		t := m.totals[post]
+		m.totals[post] = Totals{t.Like + add.Like, t.Comment + add.Comment, t.Share + add.Share}
+	}
+	for _, post := range m.posts {
+		m.entries[post.ActorID] = append(m.entries[post.ActorID], post)
+	}
+	for _, comment := range m.comments {
+		count(comment.ObjectID, Totals{Comment: 1})
+	}
+	for r, e := range m.standing {
+		switch r.verb {
+		case "share":
+			m.entries[r.actor] = append(m.entries[r.actor], e)
+			count(r.object, Totals{Share: 1})
+		case "like":
+			count(r.object, Totals{Like: 1})
+		case "follow":
+			m.follows[r.actor] = append(m.follows[r.actor], r.object)
 		}
-		if e.Meta != nil {
-			post.Meta = e.Meta
-		}
-		m.posts[e.ObjectID] = post
 	}
 }
 
 func (m *Model) stands(verb, actor, object string) bool {
 	_, found := m.standing[relation{verb, actor, object}]
-	return found && actor != object
+	return found
 }
 
+func (m *Model) is(verb, object string) bool { return m.stands(verb, "", object) }
+
 func (m *Model) hidden(reader, other, opened string) bool {
-	return m.stands("block", reader, other) || m.stands("block", other, reader) || m.stands("mute", reader, other) && other != opened
+	barred := m.stands("block", reader, other) || m.stands("block", other, reader) || m.stands("mute", reader, other) && other != opened
+	return barred && reader != other || m.is("suspend", other)
+}
+
+func (m *Model) maySee(reader, opened string, item Event) bool {
+	public := cmp.Or(item.Visibility, "public") == "public" && (item.Verb == "comment" || !m.is("protect", item.ActorID))
+	allowed := public || item.ActorID == reader || item.Visibility != "private" && m.stands("follow", reader, item.ActorID)
+	return item.Verb != "" && allowed && !m.hidden(reader, item.ActorID, opened)
+}
+
+func (m *Model) engaged(e Event, reader string) Event {
+	e.Totals, e.Viewer = new(m.totals[e.ObjectID]), &Viewer{m.stands("like", reader, e.ObjectID), m.stands("share", reader, e.ObjectID)}
+	return e
 }
 
 func (m *Model) feed(reader, opened string, actors []string) []Event {
 	feed := []Event{}
 	for _, actor := range actors {
 		for _, e := range m.entries[actor] {
-			post, exists := m.posts[e.ObjectID]
-			allowed := post.ActorID == reader || post.Visibility == "public" || post.Visibility == "followers" && m.stands("follow", reader, post.ActorID)
-			if !exists || !allowed || m.hidden(reader, post.ActorID, opened) || m.hidden(reader, actor, opened) {
+			post := m.posts[e.ObjectID]
+			if !m.maySee(reader, opened, post) || m.hidden(reader, actor, opened) {
 				continue
 			}
 			if e.Verb == "share" {
-				e.Object = &post
+				e.Object = new(m.engaged(post, reader))
 			}
-			feed = append(feed, e)
+			feed = append(feed, m.engaged(e, reader))
 		}
 	}
 	slices.SortFunc(feed, func(a, b Event) int { return chronological(b, a) })
@@ -127,3 +190,26 @@ func (m *Model) Timeline(reader string) []Event {
 
 // Profile returns an account's whole profile as a reader, who may be empty, sees it.
 func (m *Model) Profile(actor, reader string) []Event { return m.feed(reader, actor, []string{actor}) }
+
+// Post returns a post and its comments, if a reader who opens it may see it.
+func (m *Model) Post(id, reader string) (post Event, comments []Event, visible bool) {
+	post, comments = m.posts[id], []Event{}
+	for _, comment := range m.comments {
+		if comment.ObjectID == id && m.maySee(reader, post.ActorID, comment) {
+			comments = append(comments, comment)
+		}
+	}
+	slices.SortFunc(comments, chronological)
+	return m.engaged(post, reader), comments, m.maySee(reader, post.ActorID, post)
+}
+
+// Follows returns who follows an account and whom it follows, unless it is erased.
+func (m *Model) Follows(account string) (followers, following []string, exists bool) {
+	for follower, followed := range m.follows {
+		if slices.Contains(followed, account) {
+			followers = append(followers, follower)
+		}
+	}
+	slices.Sort(followers)
+	return followers, slices.Sorted(slices.Values(m.follows[account])), !m.is("erase", account)
+}

@@ -44,7 +44,8 @@ func TestEveryRouteButTheProbesNeedsTheKey(t *testing.T) {
 	for _, key := range []string{"", "wrong", s.Server.Key + "x"} {
 		stranger := feedtest.Client{T: t, URL: s.Server.URL, Key: key}
 		for _, route := range []string{
-			"GET /feed/timeline?userId=a", "GET /feed/profile?actorId=a", "POST /events", "POST /admin/sync", "GET /admin/topology", "GET /added/x", "GET /nothing",
+			"GET /feed/timeline?userId=a", "GET /feed/profile?actorId=a", "POST /events", "POST /admin/sync", "GET /admin/topology",
+			"GET /admin/export", "GET /posts/p", "GET /posts/p/comments", "GET /users/a/followers", "GET /users/a/following", "GET /added/x", "GET /nothing",
 		} {
 			method, path, _ := strings.Cut(route, " ")
 			_ = problem(t, stranger.Expect(http.StatusUnauthorized, method, path, "[]"))
@@ -167,6 +168,7 @@ func TestAnyKafkaClientCanWriteTheInbox(t *testing.T) {
 	require.NoError(t, producer.Close())
 	s.Sync()
 	want := feedtest.Event{ActivityID: "e1", ActorID: "a", Verb: "post", ObjectID: "e1", PublishAt: stamp, Visibility: "public", Content: new("first")}
+	want.Totals, want.Viewer = new(feedtest.Totals), new(feedtest.Viewer)
 	require.Equal(t, []feedtest.Event{want}, s.Timeline("a", 20))
 	require.Len(t, s.Timeline("b", 20), 2)
 	letters := deadLetters(t, s)

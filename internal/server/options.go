@@ -18,6 +18,7 @@ type Options struct {
 	Elasticsearch string        `placeholder:"URL" help:"An http(s):// URL of Elasticsearch or OpenSearch (default: embedded)."`
 	Namespace     string        `default:"freshet" help:"Prefix of topics, groups, keys and indices."`
 	APIKey        string        `placeholder:"KEY" help:"The service key (default: generated once, kept in the data folder)."`
+	IngestKey     string        `placeholder:"KEY" help:"A key that may only post events, and none that moderate (default: none)."`
 	Partitions    int32         `default:"4" help:"Partitions of each topic. Fixed at the first start of a namespace."`
 	FeedCap       int           `default:"1000" help:"Entries cached for each reader."`
 	PushLimit     int           `default:"10000" help:"Authors with more followers are pulled, not pushed."`
@@ -45,6 +46,7 @@ func (o Options) check() error {
 		{o.FeedCap < 1, "--feed-cap must be at least 1"},
 		{o.PushLimit < 0, "--push-limit must not be negative"},
 		{o.ActiveWindow <= 0, "--active-window must be above 0"},
+		{o.IngestKey != "" && o.IngestKey == o.APIKey, "--ingest-key must differ from --api-key"},
 		{o.Partitions < 1, "--partitions must be at least 1"},
 	} {
 		if rule.broken {

@@ -39,7 +39,7 @@ func Graph(extensions []Extension) (*topology.Topology, error) {
 }
 
 func graphOf(config processors.Config, features []feature, extensions []Extension) (*topology.Topology, error) {
-	parts := slices.Concat(processors.Standard(config), views.Parts())
+	parts := slices.Concat(processors.Standard(config), views.Parts(), views.AppParts())
 	for _, f := range features {
 		parts = append(parts, f.parts...)
 	}
@@ -164,7 +164,7 @@ func (s *Server) assemble(ctx context.Context, o Options, generation int, extens
 		return err
 	}
 	s.onClose(feeds.Close)
-	s.API = api.New(running, graph, feeds, s.Key, s.log)
+	s.API = api.New(running, graph, feeds, api.Keys{Service: s.Key, Ingest: o.IngestKey}, s.log)
 	for _, f := range standard {
 		if f.open != nil && err == nil {
 			err = f.open(ctx, s)
@@ -234,9 +234,10 @@ func (s *Server) serve(ctx context.Context, listener net.Listener) {
 			s.log.Error("HTTP has stopped", "error", err)
 		}
 	})
+	running.Go(func() { s.Feeds.TrackArrivals(ctx) })
 	running.Go(func() {
 		for {
-			err := s.Feeds.Sync(ctx)
+			err := s.Feeds.Settle(ctx)
 			if err == nil {
 				s.SetReady(true)
 				close(s.Ready)

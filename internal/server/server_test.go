@@ -101,6 +101,7 @@ func TestFeedsEqualTheModel(t *testing.T) {
 				s.warm(feedtest.Accounts...)
 				s.RequireModel(model, 7, feedtest.Accounts...)
 			}
+			s.RequireAll(history)
 		})
 	}
 }

@@ -27,6 +27,9 @@ var (
 	PulledAuthors = topology.NewTable("pulled-authors", topology.String)
 	// Deliveries holds entries with the readers to push them to. All readers of a record belong to its partition.
 	Deliveries = topology.NewStream("deliveries", codecs.Binary[Delivery](), topology.Retention(3*24*time.Hour))
+
+	erased = topology.NewTable("erased-authors", topology.String)
+	sever  = topology.NewSweep("sever")
 )
 
 // maxReaders keeps a delivery to the longest ids at a quarter of Kafka's record limit.
@@ -50,6 +53,17 @@ func Group(pushLimit int) topology.Group {
 	return topology.Processor(Name,
 		topology.Persist(Followers), topology.Persist(FollowerCounts), topology.Persist(Pulled), topology.Persist(PulledAuthors),
 		topology.Lookup(tiers.Active), topology.Output(Deliveries),
+		topology.Persist(erased), topology.Output(graph.Severed),
+		// Only this processor knows an account's followers. Their follows end in the graph, which then tells it so.
+		topology.Input(graph.Erasures, func(ctx *topology.Context, author, _ string) error {
+			erased.Set(ctx, author, "")
+			sever.Start(ctx, codecs.Pair(author, ""))
+			return nil
+		}),
+		topology.OnSweep(sever, Followers, func(ctx *topology.Context, key, _ string) {
+			author, follower := codecs.Unpair(key)
+			graph.Severed.Emit(ctx, follower, author)
+		}),
 		topology.Input(graph.Follows, follow),
 		topology.Input(posts.Entries, func(ctx *topology.Context, author string, entry codecs.Ref) error {
 			if FollowerCounts.Get(ctx, author) <= int64(pushLimit) {
@@ -69,7 +83,9 @@ func follow(ctx *topology.Context, author string, change graph.FollowChange) err
 	key, count := codecs.Pair(author, change.Follower), FollowerCounts.Get(ctx, author)
 	if change.Began {
 		Followers.Set(ctx, key, "")
-		count++
+		if count++; erased.Has(ctx, author) {
+			graph.Severed.Emit(ctx, change.Follower, author)
+		}
 	} else {
 		Followers.Delete(ctx, key)
 		count--

@@ -5,6 +5,7 @@ package ingest
 import (
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/freshetfeed/freshet/codecs"
 	"github.com/freshetfeed/freshet/topology"
@@ -19,24 +20,40 @@ var Inbox = topology.NewStream("events", topology.Bytes, topology.Foreign(), top
 // ReceivedHeader gives a record's time of receipt in microseconds, finer than its Kafka timestamp can.
 const ReceivedHeader = "freshet-received"
 
+// IdempotencyHeader holds the number of events before this record in its request, a space, and the request's key. They
+// stand in for the record's offset and time when ids are derived, so that a request that is sent again changes nothing.
+const IdempotencyHeader = "freshet-idempotency"
+
+// Progress holds, under the key "", the offset after the last record of the inbox that has been parsed.
+var Progress = topology.NewTable(ParserName, topology.Int64)
+
+// ParserName is the name of the processor that reads the inbox.
+const ParserName = "ingest"
+
 // accepted holds valid events by activity id, with their repeats.
 var accepted = topology.NewStream("accepted", codecs.EventCodec)
 
 // Parser parses and validates the inbox, and fixes each event's id and time. Both follow from the record alone, so
 // reading it again gives the same event.
 func Parser() topology.Group {
-	return topology.Processor("ingest",
+	return topology.Processor(ParserName,
 		topology.From(topology.Oldest), // What has expired from the inbox is in the log.
-		topology.Output(accepted),
+		topology.Output(accepted), topology.Persist(Progress),
 		topology.Input(Inbox, func(ctx *topology.Context, _ string, data []byte) error {
 			received := codecs.TimeOf(ctx.Timestamp())
 			if micros, err := strconv.ParseInt(string(ctx.Header(ReceivedHeader)), 10, 64); err == nil {
 				received = codecs.Time(micros)
 				ctx.SetHeader(ReceivedHeader, nil)
 			}
+			count, origin, keyed := strings.Cut(string(ctx.Header(IdempotencyHeader)), " ")
+			before, _ := strconv.Atoi(count)
+			if ctx.SetHeader(IdempotencyHeader, nil); !keyed {
+				origin = fmt.Sprint(received, ctx.Offset())
+			}
+			Progress.Set(ctx, "", ctx.Offset()+1)
 			return topology.Permanent(codecs.ParseBatch(data, received, func(index int, e codecs.Event, _ []byte) {
 				e.Accept(received+codecs.Time(index), ctx.Offset(), func() string {
-					return e.DeriveID(fmt.Sprint(received, ctx.Offset(), index))
+					return e.DeriveID(fmt.Sprint(origin, " ", before+index))
 				})
 				accepted.Emit(ctx, e.ActivityID, e)
 			}))

@@ -1,14 +1,24 @@
 package ingest
 
 import (
+	"slices"
+
 	"github.com/freshetfeed/freshet/codecs"
 	"github.com/freshetfeed/freshet/topology"
 )
 
+// An event whose text is redacted comes on these streams once more, without it and marked [codecs.Redacted]; when the
+// streams are derived anew, it may come only so.
 var (
-	// ByPost holds posts and all that names one, keyed by the post's id.
+	// ByPost holds posts and all that names a post or a comment, keyed by the id that it names. It also has the deletes,
+	// unlikes and unshares that take back an erased account's doings, with no id and the time [codecs.Final].
 	ByPost = topology.NewStream("by-post", codecs.EventCodec)
-	// Relations holds follows, blocks, mutes and their undoing, keyed by actor.
+	// ByComment holds comments, keyed by their own ids.
+	ByComment = topology.NewStream("by-comment", codecs.EventCodec)
+	// ByActor holds what an erasure or a delete may have to take back, and those, keyed by actor.
+	ByActor = topology.NewStream("by-actor", codecs.EventCodec)
+	// Relations holds follows, blocks, mutes, protections, suspensions and erasures, keyed by the account whose state
+	// they change: the suspended one, or else the actor.
 	Relations = topology.NewStream("relations", codecs.EventCodec)
 	// Presence says when an account, the key, read or acted.
 	Presence = topology.NewStream("presence", codecs.Binary[Seen]())
@@ -26,17 +36,30 @@ func (s *Seen) Wire(w *codecs.Wire) {
 // Router re-keys the log.
 func Router() topology.Group {
 	return topology.Processor("route",
-		topology.Output(ByPost), topology.Output(Relations), topology.Output(Presence),
-		topology.Input(Activities, func(ctx *topology.Context, _ string, e codecs.Event) error {
-			if e.Verb.AboutAccount() {
-				Relations.Emit(ctx, e.ActorID, e)
-			} else if !e.Verb.Custom() {
-				ByPost.Emit(ctx, e.ObjectID, e)
-			}
-			if e.PublishAt != codecs.Undated {
-				Presence.Emit(ctx, e.ActorID, Seen{e.PublishAt})
-			}
-			return nil
-		}),
+		topology.Output(ByPost), topology.Output(ByComment), topology.Output(ByActor), topology.Output(Relations), topology.Output(Presence),
+		topology.Input(Activities, route), topology.Input(Redacted.Changes(), route),
 	)
+}
+
+func route(ctx *topology.Context, _ string, e codecs.Event) error {
+	switch {
+	case ctx.Deleted():
+		return nil
+	case e.Verb.Base() == codecs.Suspend:
+		Relations.Emit(ctx, e.ObjectID, e)
+	case e.Verb.AboutAccount():
+		Relations.Emit(ctx, e.ActorID, e)
+	case !e.Verb.Custom():
+		ByPost.Emit(ctx, e.ObjectID, e)
+	}
+	if e.Verb == codecs.Comment {
+		ByComment.Emit(ctx, e.ActivityID, e)
+	}
+	if e.HasText() || slices.Contains([]codecs.Verb{codecs.Post, codecs.Comment, codecs.Like, codecs.Share, codecs.Delete, codecs.Erase}, e.Verb) {
+		ByActor.Emit(ctx, e.ActorID, e)
+	}
+	if e.PublishAt != codecs.Undated {
+		Presence.Emit(ctx, e.ActorID, Seen{e.PublishAt})
+	}
+	return nil
 }

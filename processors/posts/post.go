@@ -2,17 +2,37 @@ package posts
 
 import "github.com/freshetfeed/freshet/codecs"
 
-// Post is a post as last edited. A deleted one keeps its ids and time, and nothing that it said.
+// Post is a post or a comment as last edited. A deleted one keeps its ids and time, and nothing that it said.
 type Post struct {
 	codecs.Event
 	Deleted bool
+	Hidden  bool // by a moderator
 }
+
+// Stands reports whether the post is there and neither deleted nor hidden.
+func (p *Post) Stands() bool { return p.ActivityID != "" && !p.Deleted && !p.Hidden }
 
 // Wire implements [codecs.Wired].
 func (p *Post) Wire(w *codecs.Wire) {
 	w.Version(1)
 	p.Event.Wire(w)
 	codecs.Bool(w, &p.Deleted)
+	codecs.Bool(w, &p.Hidden)
+}
+
+// Reply is a share or a comment that began or ceased to stand.
+type Reply struct {
+	Verb   codecs.Verb
+	Ref    codecs.Ref
+	Stands bool
+}
+
+// Wire implements [codecs.Wired].
+func (r *Reply) Wire(w *codecs.Wire) {
+	w.Version(1)
+	codecs.Text(w, &r.Verb)
+	r.Ref.Wire(w)
+	codecs.Bool(w, &r.Stands)
 }
 
 // revision merges all of one actor's edits and deletes of one post, in any order.
@@ -59,10 +79,8 @@ func (r revision) with(e codecs.Event) revision {
 
 func (r revision) applyTo(p Post) Post {
 	if r.deleted {
-		return Post{Deleted: true, Event: codecs.Event{
-			ActivityID: p.ActivityID, ActorID: p.ActorID, Verb: p.Verb, ObjectID: p.ObjectID, PublishAt: p.PublishAt,
-			Visibility: codecs.Private, ReceivedAt: p.ReceivedAt, Sequence: p.Sequence,
-		}}
+		p.Event, p.Deleted = p.WithoutText(), true
+		return p
 	}
 	for _, f := range editable {
 		if r.edited.Given&f.field != 0 {

@@ -2,12 +2,9 @@
 package api
 
 import (
-	"crypto/sha256"
-	"crypto/subtle"
 	"io"
 	"log/slog"
 	"net/http"
-	"strings"
 	"sync/atomic"
 
 	"github.com/gorilla/mux"
@@ -23,27 +20,29 @@ type API struct {
 	// Feeds answers reads and has the visibility check.
 	Feeds *views.Feeds
 
-	router  *mux.Router
-	keyHash [sha256.Size]byte
-	log     *slog.Logger
-	ready   atomic.Bool
-	clock   receiptClock
+	router *mux.Router
+	keys   Keys
+	log    *slog.Logger
+	ready  atomic.Bool
+	clock  receiptClock
 }
 
 // Handler answers a request or returns an error, which is then sent as a problem document: a [Problem] as it is, and
 // any other as 503.
 type Handler func(w http.ResponseWriter, r *http.Request) error
 
-// New returns the standard routes behind a service key. Reads answer 503 until [API.SetReady].
-func New(host topology.Host, graph *topology.Topology, feeds *views.Feeds, key string, log *slog.Logger) *API {
-	a := &API{Host: host, Feeds: feeds, router: mux.NewRouter(), keyHash: sha256.Sum256([]byte(key)), log: log}
+// New returns the standard routes behind their keys. Reads answer 503 until [API.SetReady].
+func New(host topology.Host, graph *topology.Topology, feeds *views.Feeds, keys Keys, log *slog.Logger) *API {
+	a := &API{Host: host, Feeds: feeds, router: mux.NewRouter(), keys: keys, log: log}
 	a.router.UseEncodedPath().SkipClean(true) // An id in a path may be a URL.
 	a.router.NotFoundHandler = a.serve(a.keyed(refuse(http.StatusNotFound, "there is no such route")))
 	a.router.MethodNotAllowedHandler = a.serve(a.keyed(refuse(http.StatusMethodNotAllowed, "the route does not take this method")))
 
-	a.Handle(http.MethodGet, "/feed/timeline", a.timeline)
+	a.Handle(http.MethodGet, "/feed/timeline", a.home)
 	a.Handle(http.MethodGet, "/feed/profile", a.profile)
-	a.route(http.MethodPost, "/events", a.keyed(a.postEvents))
+	a.addPostRoutes()
+	a.Handle(http.MethodGet, "/admin/export", a.export)
+	a.route(http.MethodPost, "/events", a.postEvents)
 	a.route(http.MethodPost, "/admin/sync", a.keyed(a.sync))
 	a.route(http.MethodGet, "/admin/topology", a.keyed(describe(graph)))
 	a.route(http.MethodGet, "/healthz", status("ok"))
@@ -85,18 +84,6 @@ func (a *API) serve(handler Handler) http.Handler {
 	})
 }
 
-func (a *API) keyed(handler Handler) Handler {
-	return func(w http.ResponseWriter, r *http.Request) error {
-		scheme, key, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		hash := sha256.Sum256([]byte(key))
-		if !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare(hash[:], a.keyHash[:]) != 1 {
-			w.Header().Set("WWW-Authenticate", "Bearer")
-			return Problem{Status: http.StatusUnauthorized, Detail: "send the service key as Authorization: Bearer KEY"}
-		}
-		return handler(w, r)
-	}
-}
-
 func (a *API) whenReady(handler Handler) Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		if !a.ready.Load() {
@@ -117,7 +104,7 @@ func status(word string) Handler {
 }
 
 func (a *API) sync(w http.ResponseWriter, r *http.Request) error {
-	if err := a.Feeds.Sync(r.Context()); err != nil {
+	if err := a.Feeds.Settle(r.Context()); err != nil {
 		return err
 	}
 	a.SetReady(true)

@@ -41,21 +41,25 @@ func (c *receiptClock) reserve(events int) (first codecs.Time) {
 }
 
 func (a *API) postEvents(w http.ResponseWriter, r *http.Request) error {
+	admin, err := a.authenticate(w, r)
+	if err != nil {
+		return err
+	}
 	params, err := parameters(r)
 	if err != nil {
 		return err
 	}
-	wait := false
-	if text := params.Get("wait"); text != "" {
+	wait := params.Get("wait") == "own" // There is one queue, so a request's own events are behind all earlier ones.
+	if text := params.Get("wait"); text != "" && !wait {
 		if wait, err = strconv.ParseBool(text); err != nil {
-			return Problem{Status: http.StatusBadRequest, Detail: "wait must be true or false"}
+			return Problem{Status: http.StatusBadRequest, Detail: "wait must be true, false or own"}
 		}
 	}
 	body, err := readBody(w, r)
 	if err != nil {
 		return err
 	}
-	records, count, err := a.inboxRecords(body, r.Header)
+	records, count, err := a.inboxRecords(body, r.Header, admin)
 	if err != nil {
 		return err
 	}
@@ -66,7 +70,7 @@ func (a *API) postEvents(w http.ResponseWriter, r *http.Request) error {
 	}
 	status := http.StatusAccepted
 	if wait {
-		if err := a.Feeds.Sync(r.Context()); err != nil {
+		if err := a.Feeds.Settle(r.Context()); err != nil {
 			a.log.Warn("answering 503", "path", r.URL.Path, "error", err)
 			return Problem{Status: http.StatusServiceUnavailable, Detail: "the events are stored, but cannot be shown yet: a dependency is not answering"}
 		}
@@ -94,9 +98,17 @@ func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 }
 
 // inboxRecords validates a body and packs its events, as they were written, into records of JSON Lines.
-func (a *API) inboxRecords(body []byte, header http.Header) (records []topology.Record[[]byte], count int, err error) {
+func (a *API) inboxRecords(body []byte, header http.Header, admin bool) (records []topology.Record[[]byte], count int, err error) {
+	key := header.Get("Idempotency-Key")
+	if len(key) > codecs.MaxIDBytes {
+		return nil, 0, Problem{Status: http.StatusBadRequest, Detail: fmt.Sprintf("Idempotency-Key is over the limit of %d bytes", codecs.MaxIDBytes)}
+	}
 	var firsts []int
-	err = codecs.ParseBatch(body, codecs.TimeOf(time.Now()), func(index int, _ codecs.Event, text []byte) {
+	var forbidden codecs.Invalids
+	err = codecs.ParseBatch(body, codecs.TimeOf(time.Now()), func(index int, e codecs.Event, text []byte) {
+		if e.Verb.Moderates() && !admin {
+			forbidden = append(forbidden, codecs.Invalid{Index: index, Field: "verb", Cause: string(e.Verb) + " needs the service key"})
+		}
 		if len(records) == 0 || len(records[len(records)-1].Value)+len(text) > recordBytes {
 			records, firsts = append(records, topology.Record[[]byte]{Value: make([]byte, 0, min(len(body)+1, recordBytes))}), append(firsts, index)
 		}
@@ -104,15 +116,20 @@ func (a *API) inboxRecords(body []byte, header http.Header) (records []topology.
 		last.Value, count = append(append(last.Value, text...), '\n'), count+1
 	})
 	var invalid codecs.Invalids
-	if errors.As(err, &invalid) {
-		detail := fmt.Sprintf("no event was stored: event %d: %v", invalid[0].Index, invalid[0])
-		return nil, 0, Problem{Status: http.StatusUnprocessableEntity, Detail: detail, Errors: invalid}
-	} else if err != nil {
+	switch {
+	case errors.As(err, &invalid):
+		return nil, 0, noneStored(http.StatusUnprocessableEntity, invalid)
+	case err != nil:
 		return nil, 0, Problem{Status: http.StatusRequestEntityTooLarge, Detail: err.Error()}
+	case len(forbidden) > 0:
+		return nil, 0, noneStored(http.StatusForbidden, forbidden)
 	}
 	received := a.clock.reserve(count)
 	for i := range records {
 		headers := []topology.Header{{Key: ingest.ReceivedHeader, Value: strconv.AppendInt(nil, int64(received)+int64(firsts[i]), 10)}}
+		if key != "" {
+			headers = append(headers, topology.Header{Key: ingest.IdempotencyHeader, Value: fmt.Appendf(nil, "%d %s", firsts[i], key)})
+		}
 		for _, name := range []string{"traceparent", "tracestate"} {
 			if value := header.Get(name); value != "" && len(value) <= maxTraceBytes {
 				headers = append(headers, topology.Header{Key: name, Value: []byte(value)})
@@ -121,4 +138,8 @@ func (a *API) inboxRecords(body []byte, header http.Header) (records []topology.
 		records[i].Headers = headers
 	}
 	return records, count, nil
+}
+
+func noneStored(status int, why codecs.Invalids) Problem {
+	return Problem{Status: status, Detail: fmt.Sprintf("no event was stored: event %d: %v", why[0].Index, why[0]), Errors: why}
 }

@@ -30,6 +30,8 @@ func (a *API) sendProblem(w http.ResponseWriter, r *http.Request, err error) {
 	case errors.As(err, &p):
 	case errors.As(err, new(views.BadQuery)):
 		p.Status = http.StatusBadRequest
+	case errors.Is(err, views.ErrNotFound):
+		p.Status = http.StatusNotFound
 	case errors.Is(err, views.ErrCursorExpired):
 		p.Status = http.StatusGone
 	default:

@@ -1,0 +1,60 @@
+package server_test
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/freshetfeed/freshet/internal/feedtest"
+)
+
+func TestAnIngestKeyOnlyPostsAndCannotModerate(t *testing.T) {
+	o := options(t)
+	o.IngestKey = "ingest"
+	s := start(t, o)
+	app := feedtest.Client{T: t, URL: s.Server.URL, Key: o.IngestKey}
+	app.Expect(http.StatusOK, post, "/events?wait=own", `{"actorId":"a","verb":"post","objectId":"p1"}`)
+	for _, verb := range []string{"hide", "UnHide", "suspend", "unsuspend"} {
+		refused := problem(t, app.Expect(http.StatusForbidden, post, "/events", `{"actorId":"a","verb":"post"}{"actorId":"a","objectId":"p1","verb":"`+verb+`"}`))
+		require.Equal(t, 1, refused.Errors[0].Index)
+	}
+	app.Expect(http.StatusForbidden, get, "/feed/timeline?userId=a", "")
+	app.Expect(http.StatusForbidden, get, "/admin/export", "")
+	s.Sync()
+	require.Equal(t, []string{"p1"}, s.objects("a"))
+}
+
+func TestAnIdempotencyKeyMakesARetryHarmless(t *testing.T) {
+	s := start(t, options(t))
+	event := `{"actorId":"a","verb":"post","content":"` + strings.Repeat("x", 1000) + `"}`
+	for _, try := range []struct{ key, space string }{{"one", ""}, {"one", strings.Repeat(" ", 50)}, {"two", ""}} {
+		body := strings.Repeat(strings.Replace(event, ":", ":"+try.space, 1), 100) // The space moves the cuts between records.
+		request, err := http.NewRequestWithContext(t.Context(), post, s.Server.URL+"/events", strings.NewReader(body))
+		require.NoError(t, err)
+		request.Header = http.Header{"Authorization": {"Bearer " + s.Server.Key}, "Idempotency-Key": {try.key}}
+		response, err := http.DefaultClient.Do(request)
+		require.NoError(t, err)
+		require.NoError(t, response.Body.Close())
+	}
+	s.Sync()
+	require.Len(t, s.Timeline("a", 100), 200)
+	require.Empty(t, deadLetters(t, s))
+}
+
+func TestIDsThatAreURLsWorkInPaths(t *testing.T) {
+	s := start(t, options(t))
+	const id, author = "https://example.org/notes/1/comments?page=2#top", "https://example.org/users/a"
+	s.Send(event(1, author, "post", id), event(2, "b", "comment", id), event(3, "b", "follow", author), event(4, author, "post", author+"/1"))
+	s.Sync()
+	require.Contains(t, s.Expect(http.StatusOK, get, "/posts/"+url.PathEscape(id), "").Body, `"totals":{"like":0,"comment":1,"share":0}`)
+	require.Len(t, s.Page("/posts/"+url.PathEscape(id)+"/comments").Entries, 1)
+	s.Expect(http.StatusOK, get, "/posts/"+author+"/1", "")
+	require.JSONEq(t, `{"entries":[{"userId":"b"}],"count":1,"cursor":null}`, s.Expect(http.StatusOK, get, "/users/"+author+"/followers", "").Body)
+	for _, limit := range []string{"0", "101", "x"} {
+		s.Expect(http.StatusBadRequest, get, fmt.Sprint("/users/b/following?limit=", limit), "")
+	}
+}

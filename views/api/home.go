@@ -1,0 +1,16 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+
+	"github.com/freshetfeed/freshet/views"
+)
+
+func (a *API) home(w http.ResponseWriter, r *http.Request) error {
+	return servePage(w, r, func(ctx context.Context, params url.Values, q views.Query) (views.Page, error) {
+		page, _, err := a.Feeds.Home(ctx, q, params.Get("since"))
+		return page, err
+	})
+}

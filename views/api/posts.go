@@ -1,0 +1,85 @@
+package api
+
+import (
+	"bufio"
+	"context"
+	"net/http"
+	"net/url"
+	"strconv"
+
+	"github.com/freshetfeed/freshet/views"
+)
+
+// An id in these paths may hold slashes, escaped or not, so the longer patterns come first.
+func (a *API) addPostRoutes() {
+	a.Handle(http.MethodGet, "/posts/{id:.+}/comments", func(w http.ResponseWriter, r *http.Request) error {
+		return servePage(w, r, func(_ context.Context, _ url.Values, q views.Query) (views.Page, error) {
+			return a.Feeds.Comments(PathValue(r, "id"), q)
+		})
+	})
+	a.Handle(http.MethodGet, "/posts/{id:.+}", func(w http.ResponseWriter, r *http.Request) error {
+		params, err := parameters(r)
+		if err != nil {
+			return err
+		}
+		entry, err := a.Feeds.Post(PathValue(r, "id"), params.Get("userId"))
+		if err != nil {
+			return err
+		}
+		send(w, http.StatusOK, "application/json", entry.AppendJSON(nil))
+		return nil
+	})
+	a.Handle(http.MethodGet, "/users/{id:.+}/followers", accountList(a.Feeds.Followers))
+	a.Handle(http.MethodGet, "/users/{id:.+}/following", accountList(a.Feeds.Following))
+}
+
+func accountList(read func(account string, q views.Query) (views.AccountPage, error)) Handler {
+	type account struct {
+		UserID string `json:"userId"`
+	}
+	return func(w http.ResponseWriter, r *http.Request) error {
+		params, err := parameters(r)
+		if err != nil {
+			return err
+		}
+		q := views.Query{Cursor: params.Get("cursor")}
+		if text := params.Get("limit"); text != "" {
+			if q.Limit, err = strconv.Atoi(text); err != nil || q.Limit == 0 {
+				q.Limit = -1
+			}
+		}
+		page, err := read(PathValue(r, "id"), q)
+		if err != nil {
+			return err
+		}
+		body := struct {
+			Entries []account `json:"entries"`
+			Count   int       `json:"count"`
+			Cursor  *string   `json:"cursor"`
+		}{Count: page.Count}
+		for _, id := range page.Accounts {
+			body.Entries = append(body.Entries, account{id})
+		}
+		if page.Cursor != "" {
+			body.Cursor = &page.Cursor
+		}
+		return WriteJSON(w, http.StatusOK, body)
+	}
+}
+
+func (a *API) export(w http.ResponseWriter, r *http.Request) error {
+	w.Header().Set("Content-Type", "application/jsonl")
+	out, begun := bufio.NewWriterSize(w, 64<<10), false
+	for e, err := range a.Feeds.Export(r.Context()) {
+		if err != nil && !begun {
+			return err
+		} else if err != nil {
+			a.log.Warn("export cut short", "error", err)
+			panic(http.ErrAbortHandler) // It breaks the connection, so that the client cannot take a part for the whole.
+		}
+		begun = true
+		_, _ = out.Write(append(e.AppendJSON(out.AvailableBuffer()), '\n')) // If the client has gone, the context ends.
+	}
+	_ = out.Flush()
+	return nil
+}
