@@ -51,17 +51,29 @@ func (c cursors) signature(scope string, body []byte) []byte {
 
 func (c cursors) sign(scope string, last codecs.Ref, now time.Time) string {
 	body, _ := placeCodec.Append(nil, place{codecs.TimeOf(now.Add(cursorLife)), last.At, last.ActivityID})
+	return c.seal(scope, body)
+}
+
+func (c cursors) seal(scope string, body []byte) string {
 	return cursorEncoding.EncodeToString(append(c.signature(scope, body), body...))
 }
 
-func (c cursors) open(scope, cursor string, now time.Time) (codecs.Ref, error) {
+// unseal undoes [cursors.seal], and decodes the body.
+func unseal[V any, P codecs.Wired[V]](c cursors, codec codecs.BinaryCodec[V, P], scope, cursor string) (value V, _ error) {
 	data, err := cursorEncoding.DecodeString(cursor)
 	if err != nil || len(data) < signatureBytes || !hmac.Equal(data[:signatureBytes], c.signature(scope, data[signatureBytes:])) {
-		return codecs.Ref{}, errBadCursor
+		return value, errBadCursor
 	}
-	p, err := placeCodec.Parse(data[signatureBytes:])
+	if value, err = codec.Parse(data[signatureBytes:]); err != nil {
+		return value, errBadCursor
+	}
+	return value, nil
+}
+
+func (c cursors) open(scope, cursor string, now time.Time) (codecs.Ref, error) {
+	p, err := unseal(c, placeCodec, scope, cursor)
 	if err != nil {
-		return codecs.Ref{}, errBadCursor
+		return codecs.Ref{}, err
 	}
 	if codecs.TimeOf(now) > p.expires {
 		return codecs.Ref{}, ErrCursorExpired

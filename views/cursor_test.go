@@ -43,3 +43,10 @@ func FuzzCursor(f *testing.F) {
 		}
 	})
 }
+
+func TestARankedCursorExpires(t *testing.T) {
+	body, err := bookmarkCodec.Append(nil, bookmark{expires: codecs.TimeOf(time.Now().Add(-time.Second))})
+	require.NoError(t, err)
+	_, _, err = (&Feeds{cursors: signer}).resume(t.Context(), Ranking{}, "scope", signer.seal("scope", body))
+	require.ErrorIs(t, err, ErrCursorExpired)
+}

@@ -1,4 +1,4 @@
-// Package views owns the read side: who may see what, timelines, profiles and their cursors.
+// Package views owns the read side: who may see what, timelines, profiles, ranked lists, search and their cursors.
 package views
 
 import (
@@ -48,6 +48,7 @@ type Feeds struct {
 	pulled        *topology.View[codecs.Ref]
 	pulledAuthors *topology.View[string]
 
+	ranks   ranks
 	cursors cursors
 	era     int
 	queue   warmQueue
@@ -102,10 +103,10 @@ func (f *Feeds) Sync(ctx context.Context) error {
 	if err := f.host.Sync(ctx); err != nil {
 		return err
 	}
-	if err := f.cache.Ping(ctx); err != nil {
+	if err := f.index.Refresh(ctx); err != nil {
 		return err
 	}
-	return f.index.Refresh(ctx)
+	return f.cache.NoteSync(ctx)
 }
 
 func (f *Feeds) ping(ctx context.Context) error {

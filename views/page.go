@@ -1,6 +1,7 @@
 package views
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -19,12 +20,28 @@ type Query struct {
 	Reader string
 	Cursor string // empty for the first page
 	Limit  int    // 0 for the default
+	Since  string // a timeline's refresh token
+}
+
+// size checks a query, and returns how many entries fill its page.
+func (q Query) size() (int, error) {
+	if q.Limit < 0 || q.Limit > MaxLimit {
+		return 0, badQuery("limit must be from 1 to %d", MaxLimit)
+	}
+	return cmp.Or(q.Limit, DefaultLimit), checkOptionalID("userId", q.Reader)
 }
 
 // Page is a part of a feed. Cursor is empty on the last.
 type Page struct {
 	Entries []Entry
 	Cursor  string
+	// Refresh, on a timeline's first page, asks for what has arrived since.
+	Refresh string
+	// Suggested fills a timeline's first page if it is short.
+	Suggested []Entry
+	// Members are further members of the page's JSON object, and EntryMembers, unless nil, of each entry's.
+	Members      string
+	EntryMembers []string
 }
 
 // BadQuery is a read that was asked for wrongly.
@@ -39,16 +56,21 @@ func checkID(name, id string) error {
 	return nil
 }
 
+func checkOptionalID(name, id string) error {
+	if id == "" {
+		return nil
+	}
+	return checkID(name, id)
+}
+
 // refSource returns the next refs of a feed after a position, about n of them with none missing in between, and
 // whether they are its last.
 type refSource func(ctx context.Context, after codecs.Ref, n int) (refs []codecs.Ref, last bool, err error)
 
 // page takes refs until it has a full page of visible entries and one more, which shows that the feed goes on.
 func (v viewer) page(ctx context.Context, feed string, q Query, followed bool, source refSource) (page Page, err error) {
-	if q.Limit == 0 {
-		q.Limit = DefaultLimit
-	} else if q.Limit < 1 || q.Limit > MaxLimit {
-		return page, badQuery("limit must be from 1 to %d", MaxLimit)
+	if q.Limit, err = q.size(); err != nil {
+		return page, err
 	}
 	scope, after := codecs.Pair(feed, q.Reader), codecs.Top
 	if q.Cursor != "" {
@@ -86,11 +108,7 @@ func (f *Feeds) searched(ctx context.Context, actors []string, after codecs.Ref,
 
 // Profile returns one account's posts and shares as a reader, who may be empty, sees them.
 func (f *Feeds) Profile(ctx context.Context, actor string, q Query) (Page, error) {
-	err := checkID("actorId", actor)
-	if err == nil && q.Reader != "" {
-		err = checkID("userId", q.Reader)
-	}
-	if err != nil {
+	if err := checkID("actorId", actor); err != nil {
 		return Page{}, err
 	}
 	v := viewer{f, q.Reader, actor}

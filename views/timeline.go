@@ -26,6 +26,9 @@ func (f *Feeds) Timeline(ctx context.Context, q Query) (Page, error) {
 	if err == nil && (!t.vouched || state.fading) {
 		f.queue.add(q.Reader, !t.vouched)
 	}
+	if limit, _ := q.size(); err == nil && q.Cursor == "" && len(page.Entries) < limit {
+		page.Suggested = f.suggest(ctx, q.Reader, page.Entries, limit-len(page.Entries))
+	}
 	return page, err
 }
 

@@ -1,4 +1,4 @@
-// Package cache owns the timelines that are cached in Redis.
+// Package cache owns what is kept in Redis: cached timelines, hot lists, and the frozen orders of ranked lists.
 //
 // A timeline is a ZSet of refs, scored by time. Above them all sits at most one mark. Being in the same key, the mark
 // is lost whenever the entries are, and a key without a valid mark is a miss however many pushes have recreated it.
@@ -46,6 +46,7 @@ type Timelines struct {
 	cap    int
 	run    atomic.Pointer[string]
 	trims  trimCounts
+	orders orderMinutes
 }
 
 // Open returns the cache at a redis:// URL. Keys begin with prefix, and each holds about capacity entries.
@@ -56,6 +57,7 @@ func Open(url, prefix string, capacity int) (*Timelines, error) {
 	}
 	t := &Timelines{prefix: prefix, cap: capacity}
 	t.run.Store(new(""))
+	t.orders.written = map[int64]bool{}
 	// Reads can do without Redis, and the sink retries by itself, so failing fast is best.
 	options.MaxRetries, options.DialerRetries, options.ContextTimeoutEnabled = 1, 1, true
 	options.Protocol, options.DisableIdentity = 2, true
@@ -98,6 +100,18 @@ func (t *Timelines) voucher(token string) string {
 	return markPrefix + *t.run.Load() + ":" + token + ":"
 }
 
+func (t *Timelines) vouches(top redis.Z, token string) bool {
+	return math.IsInf(top.Score, 1) && strings.HasPrefix(top.Member.(string), t.voucher(token))
+}
+
+// top reads a set's top member and the n below it.
+func (t *Timelines) top(ctx context.Context, key string, n int) (top redis.Z, rest []redis.Z, err error) {
+	if rest, err = t.client.ZRevRangeWithScores(ctx, key, 0, int64(n)).Result(); len(rest) == 0 {
+		return top, nil, err
+	}
+	return rest[0], rest[1:], err
+}
+
 // Page is a stretch of a cached timeline with no pushed entry missing.
 type Page struct {
 	Refs []codecs.Ref
@@ -111,7 +125,7 @@ func (t *Timelines) Read(ctx context.Context, reader, token string, after codecs
 	// Entries that tie with the position come again, so ask for more until some are new.
 	for want := n + 1; ; want *= 4 {
 		mark, newer, found, err := t.fetch(ctx, t.key(reader), after, want)
-		if err != nil || !math.IsInf(mark.Score, 1) || !strings.HasPrefix(mark.Member.(string), t.voucher(token)) {
+		if err != nil || !t.vouches(mark, token) {
 			return Page{}, false, err
 		}
 		trusted := found[:max(min(len(found), t.cap-newer), 0)]
@@ -130,10 +144,8 @@ func (t *Timelines) Read(ctx context.Context, reader, token string, after codecs
 // fetch reads, at one instant, a set's top member, how many entries are newer than a position, and up to n that are not.
 func (t *Timelines) fetch(ctx context.Context, key string, after codecs.Ref, n int) (top redis.Z, newer int, found []redis.Z, err error) {
 	if after == codecs.Top {
-		if found, err = t.client.ZRevRangeWithScores(ctx, key, 0, int64(n)).Result(); len(found) == 0 {
-			return top, 0, nil, err
-		}
-		return found[0], 0, found[1:], err
+		top, found, err = t.top(ctx, key, n)
+		return top, 0, found, err
 	}
 	score, pipe := strconv.FormatInt(int64(after.At), 10), t.client.TxPipeline()
 	first := pipe.ZRevRangeWithScores(ctx, key, 0, 0)
@@ -150,11 +162,16 @@ type Fill struct{ key, mark string }
 
 // Begin replaces a reader's mark with a pending one.
 func (t *Timelines) Begin(ctx context.Context, reader, token string) (Fill, error) {
+	return t.begin(ctx, t.key(reader), token, fmt.Sprint(int64(pendingScore)))
+}
+
+// begin replaces all that a set has from a score up with a pending mark.
+func (t *Timelines) begin(ctx context.Context, key, token, from string) (Fill, error) {
 	if err := t.Ping(ctx); err != nil { // It learns the run.
 		return Fill{}, err
 	}
-	fill, pipe := Fill{t.key(reader), t.voucher(token) + rand.Text()[:10]}, t.client.TxPipeline()
-	pipe.ZRemRangeByScore(ctx, fill.key, fmt.Sprint(int64(pendingScore)), "+inf")
+	fill, pipe := Fill{key, t.voucher(token) + rand.Text()[:10]}, t.client.TxPipeline()
+	pipe.ZRemRangeByScore(ctx, fill.key, from, "+inf")
 	pipe.ZAdd(ctx, fill.key, redis.Z{Score: pendingScore, Member: fill.mark})
 	_, err := pipe.Exec(ctx)
 	return fill, err

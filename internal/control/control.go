@@ -63,7 +63,11 @@ func CursorKey(ctx context.Context, host topology.Host) ([]byte, error) {
 // CacheEra counts how often the cache's identity has changed. A Redis server that is taken back into use has missed the
 // pushes in between, and so has a timeline that was trimmed to a smaller cap, so marks name the era that they trust.
 func CacheEra(ctx context.Context, host topology.Host, identity string) (int, error) {
-	const key = "cache"
+	return Era(ctx, host, "cache", identity)
+}
+
+// Era counts how often the identity under a key has changed.
+func Era(ctx context.Context, host topology.Host, key, identity string) (int, error) {
 	past, err := facts(ctx, host, key)
 	if err != nil {
 		return 0, err

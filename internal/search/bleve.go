@@ -1,6 +1,7 @@
 package search
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -9,10 +10,10 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 
 	"github.com/blevesearch/bleve/v2"
 	"github.com/blevesearch/bleve/v2/analysis"
-	"github.com/blevesearch/bleve/v2/analysis/lang/cjk"
 	"github.com/blevesearch/bleve/v2/document"
 	blevesearch "github.com/blevesearch/bleve/v2/search"
 	"github.com/blevesearch/bleve/v2/search/query"
@@ -29,7 +30,6 @@ var idKey = []byte("id")
 type embedded struct {
 	dir   string
 	index bleve.Index
-	text  analysis.Analyzer
 }
 
 // NewBleve returns an index in a folder of its own.
@@ -54,7 +54,7 @@ func (b *embedded) Open(_ context.Context, lineage string) (string, error) {
 		id = []byte(rand.Text())
 		err = opened.SetInternal(idKey, id)
 	}
-	b.index, b.text = opened, opened.Mapping().AnalyzerNamed(cjk.AnalyzerName)
+	b.index = opened
 	return string(id), err
 }
 
@@ -110,11 +110,18 @@ func (b *embedded) document(d Doc) *document.Document {
 	}
 	add("actor", d.Entry.ActorID, index.IndexField|index.SkipFreqNorm, nil)
 	add("place", place(d.Entry.PublishAt, d.Entry.Ref().Member()), index.IndexField|index.SkipFreqNorm|index.DocValues, nil)
-	add("content", d.Entry.Content, index.IndexField, b.text)
-	for _, tag := range d.Entry.Tags {
-		add("tags", tag, index.IndexField, b.text)
-	}
+	add("terms", strings.Join(termsOf(&d.Entry), " "), index.IndexField|index.SkipFreqNorm, spaced{})
 	return doc
+}
+
+// spaced splits terms that were joined by spaces.
+type spaced struct{}
+
+func (spaced) Analyze(text []byte) (tokens analysis.TokenStream) {
+	for term := range bytes.FieldsSeq(text) {
+		tokens = append(tokens, &analysis.Token{Term: term})
+	}
+	return tokens
 }
 
 // place spells a time and a member as one sortable term.
@@ -124,30 +131,42 @@ func place(at codecs.Time, member string) string {
 
 func (b *embedded) Newest(ctx context.Context, actors []string, after codecs.Ref, n int) ([]codecs.Ref, error) {
 	return newestInChunks(actors, after, n, bleveTerms, math.MaxInt32, func(actors []string, after codecs.Ref, n int) ([]codecs.Ref, error) {
-		terms := make([]query.Query, len(actors))
-		for i, actor := range actors {
-			terms[i] = &query.TermQuery{Term: actor, FieldVal: "actor"}
-		}
-		request := bleve.NewSearchRequestOptions(query.NewDisjunctionQuery(terms), n, 0, false)
-		request.Score = "none"
-		request.SortByCustom(blevesearch.SortOrder{&blevesearch.SortField{Field: "place", Type: blevesearch.SortFieldAsString, Desc: true}})
-		if after != codecs.Top {
-			request.SetSearchAfter([]string{place(after.At, after.ActivityID)})
-		}
-		result, err := b.index.SearchInContext(ctx, request)
+		return b.sorted(ctx, query.NewDisjunctionQuery(termQueries("actor", actors)), after, n)
+	})
+}
+
+func (b *embedded) Matching(ctx context.Context, terms []string, after codecs.Ref, n int) ([]codecs.Ref, error) {
+	return b.sorted(ctx, query.NewConjunctionQuery(termQueries("terms", terms)), after, n)
+}
+
+func termQueries(field string, terms []string) []query.Query {
+	queries := make([]query.Query, len(terms))
+	for i, term := range terms {
+		queries[i] = &query.TermQuery{Term: term, FieldVal: field}
+	}
+	return queries
+}
+
+func (b *embedded) sorted(ctx context.Context, q query.Query, after codecs.Ref, n int) ([]codecs.Ref, error) {
+	request := bleve.NewSearchRequestOptions(q, n, 0, false)
+	request.Score = "none"
+	request.SortByCustom(blevesearch.SortOrder{&blevesearch.SortField{Field: "place", Type: blevesearch.SortFieldAsString, Desc: true}})
+	if after != codecs.Top {
+		request.SetSearchAfter([]string{place(after.At, after.ActivityID)})
+	}
+	result, err := b.index.SearchInContext(ctx, request)
+	if err != nil {
+		return nil, fmt.Errorf("search: %w", err)
+	}
+	refs := make([]codecs.Ref, len(result.Hits))
+	for i, hit := range result.Hits {
+		at, err := strconv.ParseUint(hit.Sort[0][:16], 16, 64)
 		if err != nil {
 			return nil, fmt.Errorf("search: %w", err)
 		}
-		refs := make([]codecs.Ref, len(result.Hits))
-		for i, hit := range result.Hits {
-			at, err := strconv.ParseUint(hit.Sort[0][:16], 16, 64)
-			if err != nil {
-				return nil, fmt.Errorf("search: %w", err)
-			}
-			refs[i] = codecs.RefOf(codecs.Time(at^1<<63), hit.Sort[0][16:])
-		}
-		return refs, nil
-	})
+		refs[i] = codecs.RefOf(codecs.Time(at^1<<63), hit.Sort[0][16:])
+	}
+	return refs, nil
 }
 
 func (b *embedded) Refresh(context.Context) error { return nil }

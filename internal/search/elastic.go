@@ -33,11 +33,10 @@ const definition = `{
   "mappings": {
     "dynamic": "strict",
     "properties": {
-      "actor":   {"type": "keyword"},
-      "at":      {"type": "long"},
-      "ref":     {"type": "keyword"},
-      "content": {"type": "text", "analyzer": "cjk"},
-      "tags":    {"type": "text", "analyzer": "cjk"}
+      "actor": {"type": "keyword"},
+      "at":    {"type": "long"},
+      "ref":   {"type": "keyword"},
+      "terms": {"type": "keyword", "doc_values": false}
     }
   }
 }`
@@ -85,8 +84,7 @@ func answer[T any](response *esapi.Response, err error) (body T, _ error) {
 func (e *elastic) Open(ctx context.Context, lineage string) (string, error) {
 	e.alias = e.prefix + "entries-" + format + "-" + lineage
 	name, indices := e.alias+"-index", e.api.Indices
-	_, err := answer[struct{}](indices.Create(name, indices.Create.WithContext(ctx), indices.Create.WithBody(strings.NewReader(fmt.Sprintf(definition, e.alias)))))
-	if err != nil && !strings.Contains(err.Error(), "resource_already_exists_exception") {
+	if err := e.create(ctx, name, fmt.Sprintf(definition, e.alias)); err != nil {
 		return "", err
 	}
 	settings, err := answer[map[string]struct {
@@ -95,12 +93,21 @@ func (e *elastic) Open(ctx context.Context, lineage string) (string, error) {
 	return strings.Trim(string(settings[name].Settings["index.uuid"]), `"`), err
 }
 
+// create makes an index unless it is there.
+func (e *elastic) create(ctx context.Context, name, body string) error {
+	create := e.api.Indices.Create
+	_, err := answer[struct{}](create(name, create.WithContext(ctx), create.WithBody(strings.NewReader(body))))
+	if err != nil && strings.Contains(err.Error(), "resource_already_exists_exception") {
+		return nil
+	}
+	return err
+}
+
 type source struct {
-	Actor   string   `json:"actor"`
-	At      int64    `json:"at"`
-	Ref     string   `json:"ref"`
-	Content string   `json:"content,omitempty"`
-	Tags    []string `json:"tags,omitempty"`
+	Actor string   `json:"actor"`
+	At    int64    `json:"at"`
+	Ref   string   `json:"ref"`
+	Terms []string `json:"terms,omitempty"`
 }
 
 func (e *elastic) Write(ctx context.Context, docs []Doc) (map[int]error, error) {
@@ -111,7 +118,7 @@ func (e *elastic) Write(ctx context.Context, docs []Doc) (map[int]error, error) 
 		text := []byte("{}")
 		if !d.Gone {
 			var err error
-			if text, err = json.Marshal(source{d.Entry.ActorID, int64(d.Entry.PublishAt), d.Entry.Ref().Member(), d.Entry.Content, d.Entry.Tags}); err != nil {
+			if text, err = json.Marshal(source{d.Entry.ActorID, int64(d.Entry.PublishAt), d.Entry.Ref().Member(), termsOf(&d.Entry)}); err != nil {
 				return nil, err
 			}
 		}
@@ -167,15 +174,31 @@ func (e *elastic) Newest(ctx context.Context, actors []string, after codecs.Ref,
 		if err != nil {
 			return nil, err
 		}
-		// The sort values are the whole ref, so no document is loaded.
-		body := fmt.Appendf(nil, `{"size":%d,"stored_fields":"_none_","track_total_hits":false,"sort":[{"at":"desc"},{"ref":"desc"}],"query":{"bool":{"filter":{"terms":{"actor":%s}}}}`, n, terms)
-		if after != codecs.Top {
-			// The bare id sorts below every member that begins with it, the position's own among them.
-			body, _ = jsontext.AppendQuote(fmt.Appendf(body, `,"search_after":[%d,`, after.At), after.ActivityID)
-			body = append(body, ']')
-		}
-		return e.sorted(ctx, append(body, '}'))
+		return e.filtered(ctx, fmt.Appendf(nil, `{"terms":{"actor":%s}}`, terms), after, n)
 	})
+}
+
+func (e *elastic) Matching(ctx context.Context, terms []string, after codecs.Ref, n int) ([]codecs.Ref, error) {
+	clauses := make([]map[string]map[string]string, len(terms))
+	for i, term := range terms {
+		clauses[i] = map[string]map[string]string{"term": {"terms": term}}
+	}
+	filter, err := json.Marshal(clauses)
+	if err != nil {
+		return nil, err
+	}
+	return e.filtered(ctx, filter, after, n)
+}
+
+func (e *elastic) filtered(ctx context.Context, filter []byte, after codecs.Ref, n int) ([]codecs.Ref, error) {
+	// The sort values are the whole ref, so no document is loaded.
+	body := fmt.Appendf(nil, `{"size":%d,"stored_fields":"_none_","track_total_hits":false,"sort":[{"at":"desc"},{"ref":"desc"}],"query":{"bool":{"filter":%s}}`, n, filter)
+	if after != codecs.Top {
+		// The bare id sorts below every member that begins with it, the position's own among them.
+		body, _ = jsontext.AppendQuote(fmt.Appendf(body, `,"search_after":[%d,`, after.At), after.ActivityID)
+		body = append(body, ']')
+	}
+	return e.sorted(ctx, append(body, '}'))
 }
 
 func (e *elastic) sorted(ctx context.Context, query []byte) ([]codecs.Ref, error) {

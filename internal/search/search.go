@@ -10,7 +10,7 @@ import (
 )
 
 // format is part of an index's name. A change of mapping takes a new one, and the sink then fills a new index.
-const format = "v1"
+const format = "v2"
 
 // Doc is the latest state of one post, or of one account's share of a post.
 type Doc struct {
@@ -26,6 +26,7 @@ var ErrRefused = errors.New("the index refuses the document")
 
 // Index is a search back end. It is safe for concurrent use once it is open.
 type Index interface {
+	Audit
 	// Open opens the index for one incarnation of its source, creating it if need be, and returns an id that changes
 	// whenever it is created.
 	Open(ctx context.Context, lineage string) (id string, err error)
@@ -37,6 +38,9 @@ type Index interface {
 	// Newest returns the first n entries by some actors that come after a position in feed order. It fails rather
 	// than leave any out.
 	Newest(ctx context.Context, actors []string, after codecs.Ref, n int) ([]codecs.Ref, error)
+	// Matching returns the first n posts, up to 10,000, that have all of some terms and come after a position in feed
+	// order. See [Terms].
+	Matching(ctx context.Context, terms []string, after codecs.Ref, n int) ([]codecs.Ref, error)
 	// Ping reports whether the index can be reached.
 	Ping(ctx context.Context) error
 	Close() error

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -121,5 +122,19 @@ func TestABulkReplyOf200CanHoldFailures(t *testing.T) {
 	for _, passing := range []int{1, 4} {
 		require.Error(t, failed[passing])
 		require.NotErrorIs(t, failed[passing], search.ErrRefused)
+	}
+}
+
+func TestScoresAreReplacedAndExpire(t *testing.T) {
+	index, _ := backEnd(t)("one")
+	scores, later := []search.Score{{Place: 1, PostID: "a"}, {Place: 2, PostID: "b"}}, time.Now().Add(time.Hour)
+	require.NoError(t, index.PutScores(t.Context(), "old", time.Now().Add(-time.Hour), scores))
+	require.NoError(t, index.PutScores(t.Context(), "kept", later, scores))
+	require.NoError(t, index.PutScores(t.Context(), "replaced", later, scores))
+	require.NoError(t, index.PutScores(t.Context(), "replaced", later, scores[:1]))
+	for period, want := range map[string][]search.Score{"old": nil, "kept": scores, "replaced": scores[:1]} {
+		got, err := index.Scores(t.Context(), period)
+		require.NoError(t, err)
+		require.Equal(t, want, got, period)
 	}
 }

@@ -2,12 +2,12 @@ package api
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 	"net/url"
-	"strconv"
 	"sync"
 	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/freshetfeed/freshet/views"
 )
@@ -43,11 +43,9 @@ func servePage(w http.ResponseWriter, r *http.Request, read func(context.Context
 	if err != nil {
 		return err
 	}
-	q := views.Query{Reader: params.Get("userId"), Cursor: params.Get("cursor")}
-	if text := params.Get("limit"); text != "" {
-		if q.Limit, err = strconv.Atoi(text); err != nil || q.Limit == 0 {
-			return Problem{Status: http.StatusBadRequest, Detail: fmt.Sprintf("limit must be from 1 to %d", views.MaxLimit)}
-		}
+	q := views.Query{Reader: params.Get("userId"), Cursor: params.Get("cursor"), Since: params.Get("since")}
+	if q.Limit, err = countParameter(params, "limit", views.MaxLimit); err != nil {
+		return err
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), readTimeout)
 	defer cancel()
@@ -62,16 +60,45 @@ func servePage(w http.ResponseWriter, r *http.Request, read func(context.Context
 	return nil
 }
 
+// PageHandler returns the handler of a feed. It reads userId, cursor and limit, and writes the page.
+func PageHandler(read func(ctx context.Context, params url.Values, q views.Query) (views.Page, error)) Handler {
+	return func(w http.ResponseWriter, r *http.Request) error { return servePage(w, r, read) }
+}
+
 func appendPage(b []byte, page views.Page) []byte {
-	b = append(b, `{"entries":[`...)
-	for i := range page.Entries {
+	b = appendEntries(append(b, `{"entries":`...), page.Entries, page.EntryMembers)
+	if page.Cursor == "" {
+		b = append(b, `,"cursor":null`...)
+	} else {
+		b = append(append(append(b, `,"cursor":"`...), page.Cursor...), '"')
+	}
+	if page.Refresh != "" {
+		b, _ = jsontext.AppendQuote(append(b, `,"refresh":`...), page.Refresh)
+	}
+	if len(page.Suggested) > 0 {
+		b = appendEntries(append(b, `,"suggested":`...), page.Suggested, nil)
+	}
+	return closeObject(b, page.Members)
+}
+
+func appendEntries(b []byte, entries []views.Entry, members []string) []byte {
+	b = append(b, '[')
+	for i := range entries {
 		if i > 0 {
 			b = append(b, ',')
 		}
-		b = page.Entries[i].AppendJSON(b)
+		if members == nil {
+			b = entries[i].AppendJSON(b)
+		} else {
+			b = closeObject(entries[i].AppendFields(append(b, '{')), members[i])
+		}
 	}
-	if page.Cursor == "" {
-		return append(b, `],"cursor":null}`...)
+	return append(b, ']')
+}
+
+func closeObject(b []byte, members string) []byte {
+	if members != "" {
+		b = append(append(b, ','), members...)
 	}
-	return append(append(append(b, `],"cursor":"`...), page.Cursor...), `"}`...)
+	return append(b, '}')
 }

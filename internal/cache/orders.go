@@ -1,0 +1,85 @@
+package cache
+
+import (
+	"context"
+	"encoding/gob"
+	"errors"
+	"io"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// orderMinutes lists the hashes of orders that this process has written to. Embedded Redis expires nothing by itself.
+type orderMinutes struct {
+	sync.Mutex
+	written map[int64]bool
+}
+
+// ordersKey names the hash of the orders that expire in one minute. It has no generation, so cursors outlast a rebuild.
+func (t *Timelines) ordersKey(minute int64) string {
+	namespace, _, _ := strings.Cut(t.prefix, ":")
+	return namespace + ":orders:" + strconv.FormatInt(minute, 10)
+}
+
+// ordersEnd leaves a minute for the difference between instances' clocks.
+func ordersEnd(minute int64) time.Time { return time.Unix((minute+2)*60, 0) }
+
+// PutOrder keeps the frozen order of a ranked list until the end of a minute, counted from the Unix epoch.
+func (t *Timelines) PutOrder(ctx context.Context, minute int64, id string, order []byte) error {
+	pipe := t.client.TxPipeline()
+	pipe.HSet(ctx, t.ordersKey(minute), id, order)
+	pipe.Expire(ctx, t.ordersKey(minute), max(time.Until(ordersEnd(minute)), time.Second))
+	t.orders.Lock()
+	t.orders.written[minute] = true
+	for old := range t.orders.written {
+		if time.Now().After(ordersEnd(old)) {
+			pipe.Unlink(ctx, t.ordersKey(old))
+			delete(t.orders.written, old)
+		}
+	}
+	t.orders.Unlock()
+	_, err := pipe.Exec(ctx)
+	return err
+}
+
+// Order returns what [Timelines.PutOrder] kept, or nil if it is gone.
+func (t *Timelines) Order(ctx context.Context, minute int64, id string) ([]byte, error) {
+	order, err := t.client.HGet(ctx, t.ordersKey(minute), id).Bytes()
+	if errors.Is(err, redis.Nil) {
+		return nil, nil
+	}
+	return order, err
+}
+
+// SaveOrders writes this process's orders, for a Redis that ends with it.
+func (t *Timelines) SaveOrders(ctx context.Context, to io.Writer) (err error) {
+	t.orders.Lock()
+	defer t.orders.Unlock()
+	all := map[int64]map[string]string{}
+	for minute := range t.orders.written {
+		if all[minute], err = t.client.HGetAll(ctx, t.ordersKey(minute)).Result(); err != nil {
+			return err
+		}
+	}
+	return gob.NewEncoder(to).Encode(all)
+}
+
+// LoadOrders undoes [Timelines.SaveOrders].
+func (t *Timelines) LoadOrders(ctx context.Context, from io.Reader) error {
+	var all map[int64]map[string]string
+	if err := gob.NewDecoder(from).Decode(&all); err != nil {
+		return err
+	}
+	for minute, orders := range all {
+		for id, order := range orders {
+			if err := t.PutOrder(ctx, minute, id, []byte(order)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

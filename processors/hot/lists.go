@@ -1,0 +1,219 @@
+package hot
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/freshetfeed/freshet/codecs"
+	"github.com/freshetfeed/freshet/internal/cache"
+	"github.com/freshetfeed/freshet/internal/control"
+	"github.com/freshetfeed/freshet/processors/posts"
+	"github.com/freshetfeed/freshet/topology"
+)
+
+// Lists reads the ranking state of a running topology, and mends it. It is safe for concurrent use.
+type Lists struct {
+	Settings
+	host  topology.Host
+	redis *cache.Timelines
+	log   *slog.Logger
+	token string // what a ZSet must have been filled for
+
+	clocks          *topology.View[Clock]
+	tallies, listed *topology.View[Tally]
+	posts           *topology.View[posts.Post]
+
+	lost    chan string // scopes whose ZSets need a refill
+	stop    context.CancelFunc
+	running sync.WaitGroup
+}
+
+// Open returns the lists of a topology that has [Parts].
+func Open(ctx context.Context, host topology.Host, s Settings, redis *cache.Timelines, log *slog.Logger) (*Lists, error) {
+	l := &Lists{Settings: s, host: host, redis: redis, log: log, lost: make(chan string, 64)}
+	var errs [5]error
+	var era int
+	l.clocks, errs[0] = Clocks.View(host)
+	l.tallies, errs[1] = Tallies.View(host)
+	l.listed, errs[2] = Listed.View(host)
+	l.posts, errs[3] = posts.Posts.View(host)
+	era, errs[4] = control.Era(ctx, host, "hot", redis.Identity()+" "+s.Formula())
+	if err := errors.Join(errs[:]...); err != nil {
+		return nil, err
+	}
+	l.token = fmt.Sprint(era)
+	ctx, l.stop = context.WithCancel(context.WithoutCancel(ctx))
+	l.running.Go(func() { l.runRefills(ctx) })
+	return l, nil
+}
+
+// Close stops the refilling of ZSets.
+func (l *Lists) Close() error {
+	l.stop()
+	l.running.Wait()
+	return nil
+}
+
+// Clock returns the clock that ages are measured by.
+func (l *Lists) Clock() (Clock, error) {
+	all := NoClock
+	err := l.clocks.Scan("", "", func(_ string, c Clock) bool {
+		all = all.Merge(c)
+		return true
+	})
+	return all, err
+}
+
+// Tally returns a post's tally, which is zero if it has no engagement or has expired.
+func (l *Lists) Tally(postID string) (Tally, error) { return l.tallies.Get(postID) }
+
+// Place is a post in a hot list.
+type Place struct {
+	Tally
+	Score float64
+	key   float64
+}
+
+func (l *Lists) appendPlace(places []Place, t *Tally, clock Clock) []Place {
+	if key := l.Key(t); !math.IsInf(key, -1) && !l.Expired(t.Ref.At, clock) {
+		return append(places, Place{*t, l.Score(t, clock), key})
+	}
+	return places
+}
+
+func sortPlaces(places []Place) {
+	slices.SortFunc(places, func(a, b Place) int { return cmp.Or(cmp.Compare(b.key, a.key), a.Ref.Compare(b.Ref)) })
+}
+
+func (l *Lists) scan(scope string, visit func(member string, t *Tally)) error {
+	if scope != "" {
+		scope = codecs.Pair(scope, "")
+	}
+	return l.listed.Scan(scope, "", func(member string, t Tally) bool {
+		visit(member, &t)
+		return true
+	})
+}
+
+// All returns a whole list from the table, best first. The empty scope is the global list.
+func (l *Lists) All(scope string) (places []Place, _ error) {
+	clock, err := l.Clock()
+	if err != nil {
+		return nil, err
+	}
+	err = l.scan(scope, func(_ string, t *Tally) { places = l.appendPlace(places, t, clock) })
+	sortPlaces(places)
+	return places, err
+}
+
+// Select returns the tallies of public posts that have not expired and pass a test.
+func (l *Lists) Select(keep func(*Tally) bool) (kept []Tally, _ error) {
+	clock, err := l.Clock()
+	if err != nil {
+		return nil, err
+	}
+	err = l.scan("", func(_ string, t *Tally) {
+		if !l.Expired(t.Ref.At, clock) && keep(t) {
+			kept = append(kept, *t)
+		}
+	})
+	return kept, err
+}
+
+// Top returns the beginning of a list, about n places, and whether that is all of it. It asks the ZSet which posts
+// those are, and the table if the ZSet cannot be trusted.
+func (l *Lists) Top(ctx context.Context, scope string, n int) (places []Place, whole bool, _ error) {
+	found, valid, down := l.redis.TopRanks(ctx, scope, l.token, n)
+	if !valid {
+		places, err := l.All(scope)
+		if len(places) > 0 && down == nil {
+			select {
+			case l.lost <- scope:
+			default: // The next read asks again.
+			}
+		}
+		return places, true, err
+	}
+	clock, err := l.Clock()
+	if err != nil {
+		return nil, false, err
+	}
+	for _, member := range found {
+		t, err := l.listed.Get(member)
+		if err != nil {
+			return nil, false, err
+		}
+		places = l.appendPlace(places, &t, clock)
+	}
+	sortPlaces(places)
+	if whole = len(found) < n; !whole && len(places) > 0 { // Redis breaks ties in another way, so it may have cut one.
+		last := places[len(places)-1].key
+		places = slices.DeleteFunc(places, func(p Place) bool { return p.key == last })
+	}
+	return places, whole, nil
+}
+
+func (l *Lists) runRefills(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case scope := <-l.lost:
+			_, valid, err := l.redis.TopRanks(ctx, scope, l.token, 1)
+			if err == nil && !valid {
+				err = l.refill(ctx, scope)
+			}
+			if err != nil && ctx.Err() == nil {
+				l.log.Warn("could not refill a hot list; reads use the table", "error", err)
+			}
+		}
+	}
+}
+
+// refill makes ZSets anew. Each is emptied first, and the view then catches up, so whatever the sink wrote before is in
+// the view, and whatever it writes later stands. A member that the sink removes meanwhile may come back; reads skip it,
+// and the next reconciliation drops it.
+func (l *Lists) refill(ctx context.Context, scopes ...string) (err error) {
+	fills := make([]cache.Fill, len(scopes))
+	for i, scope := range scopes {
+		if fills[i], err = l.redis.BeginRanks(ctx, scope, l.token); err != nil {
+			return err
+		}
+	}
+	if err := l.host.CatchUp(ctx, scorerName); err != nil {
+		return err
+	}
+	for i, scope := range scopes {
+		keys := map[string]float64{}
+		err := l.scan(scope, func(member string, t *Tally) {
+			if key := l.Key(t); !math.IsInf(key, -1) {
+				keys[member] = key
+			}
+		})
+		if err == nil {
+			err = l.redis.FinishRanks(ctx, fills[i], keys)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Decide records a decision on a post, and returns once this instance's lists show it.
+func (l *Lists) Decide(ctx context.Context, postID string, d Decision) error {
+	if err := Reviews.Publish(ctx, l.host, topology.Record[Review]{Key: postID, Value: Review{1, d, time.Now().UTC()}}); err != nil {
+		return err
+	}
+	if err := l.host.CatchUp(ctx, scorerName); err != nil {
+		return err
+	}
+	return l.host.CatchUp(ctx, sinkName)
+}

@@ -1,0 +1,194 @@
+package hot
+
+import (
+	"context"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/freshetfeed/freshet/codecs"
+	"github.com/freshetfeed/freshet/processors/ingest"
+	"github.com/freshetfeed/freshet/topology"
+)
+
+// erase is the verb that withdraws all of an account's likes, with no unlike in the log.
+const erase codecs.Verb = "erase"
+
+// Report says what a reconciliation found.
+type Report struct {
+	// Checked is the number of posts that were recounted, and Corrected of those whose tallies were wrong.
+	Checked   int `json:"checked"`
+	Corrected int `json:"corrected"`
+}
+
+// Reconcile recounts every post that has not expired from the log, corrects the tallies that differ, and makes the
+// ZSets anew. Events may arrive meanwhile, and reads stay right.
+func (l *Lists) Reconcile(ctx context.Context) (report Report, _ error) {
+	began := codecs.TimeOf(time.Now())
+	if err := l.host.Sync(ctx); err != nil {
+		return report, err
+	}
+	clock, err := l.Clock()
+	if err != nil {
+		return report, err
+	}
+	c, scopes := census{Lists: l, clock: clock, began: began, posts: map[string]*recounted{}, erased: map[string]bool{}}, map[string]bool{"": true}
+	var stale []string
+	err = l.tallies.Scan("", "", func(id string, t Tally) bool {
+		expired := l.Expired(t.Ref.At, clock)
+		if expired || !t.listable || t.unjudged() {
+			stale = append(stale, id)
+		}
+		if !expired {
+			c.posts[id], scopes[t.Scope] = &recounted{author: t.Author, tallied: t.Counts()}, true
+		}
+		return true
+	})
+	if err != nil {
+		return report, err
+	}
+	drifted, err := c.drifted(ctx)
+	if err == nil && len(drifted) > 0 {
+		err = c.repair(ctx, drifted)
+	}
+	if err == nil {
+		err = l.command(ctx, stale, act{verb: recheck})
+	}
+	if err == nil {
+		err = l.refill(ctx, slices.Collect(maps.Keys(scopes))...)
+	}
+	return Report{len(c.posts), len(drifted)}, err
+}
+
+// command sends one act to each of some posts, and waits for it to take effect.
+func (l *Lists) command(ctx context.Context, postIDs []string, a act) error {
+	if len(postIDs) == 0 {
+		return nil
+	}
+	records := make([]topology.Record[act], len(postIDs))
+	for i, id := range postIDs {
+		records[i] = topology.Record[act]{Key: id, Value: a}
+	}
+	if err := weighed.Publish(ctx, l.host, records...); err != nil {
+		return err
+	}
+	return l.host.Sync(ctx)
+}
+
+// census is one recount from the log.
+type census struct {
+	*Lists
+	clock  Clock
+	began  codecs.Time
+	posts  map[string]*recounted
+	erased map[string]bool
+}
+
+type recounted struct {
+	author  string
+	tallied Counts
+	members map[string]*member
+	// recent is how many events came too late for it to be known whether the tally had them.
+	recent int
+}
+
+// each visits the log's engagements with posts that have not expired.
+func (c *census) each(ctx context.Context, visit func(e *codecs.Event, post *recounted) error) error {
+	for r, err := range ingest.Activities.Read(ctx, c.host) {
+		if err != nil {
+			return err
+		}
+		e := &r.Value
+		if e.Verb == erase {
+			c.erased[e.ActorID] = true
+		}
+		if _, engages := kindOf(e.Verb); !engages {
+			continue
+		}
+		if c.posts[e.ObjectID] == nil {
+			post, exists, err := c.Lists.posts.Find(e.ObjectID)
+			if err != nil {
+				return err
+			} else if !exists || c.Expired(post.PublishAt, c.clock) {
+				continue
+			}
+			c.posts[e.ObjectID] = &recounted{author: post.ActorID}
+			if post.ReceivedAt >= c.began { // All its engagement may have been waiting for it.
+				c.posts[e.ObjectID].recent = math.MaxInt32
+			}
+		}
+		if err := visit(e, c.posts[e.ObjectID]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *census) drifted(ctx context.Context) (ids []string, _ error) {
+	err := c.each(ctx, func(e *codecs.Event, post *recounted) error {
+		if e.ReceivedAt >= c.began {
+			post.recent++
+			return nil
+		}
+		if post.members == nil {
+			post.members = map[string]*member{}
+		}
+		if post.members[e.ActorID] == nil {
+			post.members[strings.Clone(e.ActorID)] = new(member)
+		}
+		post.members[e.ActorID].add(actOf(*e, ""))
+		return nil
+	})
+	for id, post := range c.posts {
+		t := Tally{Author: post.author}
+		for actor, m := range post.members {
+			m.stances[Like].stands = m.stances[Like].stands && !c.erased[actor]
+			t.count(actor, m, +1)
+		}
+		if post.members = nil; t.Counts().distance(post.tallied) > post.recent {
+			ids = append(ids, id)
+		}
+	}
+	return ids, err
+}
+
+func (c Counts) distance(other Counts) (sum int) {
+	for _, d := range []int{c.Like - other.Like, c.Comment - other.Comment, c.Share - other.Share, c.UV - other.UV} {
+		sum += max(d, -d)
+	}
+	return sum
+}
+
+// repair opens a round for some posts, sends all their engagement again, and then drops the members that the round has
+// not touched. The log is read after the round has opened, so every true member is either in it or arrives later.
+func (c *census) repair(ctx context.Context, ids []string) error {
+	if err := c.command(ctx, ids, act{verb: openRound, at: c.began}); err != nil {
+		return err
+	}
+	slices.Sort(ids)
+	var batch []topology.Record[act]
+	err := c.each(ctx, func(e *codecs.Event, post *recounted) (err error) {
+		if _, drifted := slices.BinarySearch(ids, e.ObjectID); !drifted {
+			return nil
+		}
+		if e.Verb == codecs.Like && c.erased[e.ActorID] {
+			e.Verb = codecs.Unlike
+		}
+		if batch = append(batch, topology.Record[act]{Key: e.ActorID, Value: actOf(*e, post.author)}); len(batch) == chunk {
+			err, batch = acts.Publish(ctx, c.host, batch...), batch[:0]
+		}
+		return err
+	})
+	if err == nil && len(batch) > 0 {
+		err = acts.Publish(ctx, c.host, batch...)
+	}
+	if err == nil {
+		err = c.host.Sync(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	return c.command(ctx, ids, act{verb: closeRound, at: c.began})
+}

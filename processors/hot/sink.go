@@ -1,0 +1,24 @@
+package hot
+
+import (
+	"context"
+	"math"
+
+	"github.com/freshetfeed/freshet/internal/cache"
+	"github.com/freshetfeed/freshet/topology"
+)
+
+// sink keeps the ZSets equal to the table Listed.
+func sink(s Settings, redis *cache.Timelines) topology.Group {
+	return topology.Sink(sinkName,
+		topology.Batch(Listed.Changes(), func(ctx context.Context, batch []topology.Record[Tally]) error {
+			keys := make(map[string]float64, len(batch))
+			for _, r := range batch {
+				if keys[r.Key] = math.Inf(-1); !r.Deleted {
+					keys[r.Key] = s.Key(&r.Value)
+				}
+			}
+			return redis.SetRanks(ctx, keys)
+		}),
+	)
+}

@@ -1,0 +1,102 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+
+	"github.com/freshetfeed/freshet/internal/search"
+	"github.com/freshetfeed/freshet/processors/hot"
+	"github.com/freshetfeed/freshet/views"
+)
+
+// HandleHot adds the routes of hot lists and search.
+func (a *API) HandleHot() {
+	a.Handle(http.MethodGet, "/feed/rank", PageHandler(func(ctx context.Context, params url.Values, q views.Query) (views.Page, error) {
+		perAuthor, err := countParameter(params, "perAuthor", views.HotPlaces)
+		if err != nil {
+			return views.Page{}, err
+		}
+		return a.Feeds.Rank(ctx, params.Get("scope"), perAuthor, q)
+	}))
+	a.Handle(http.MethodGet, "/search", PageHandler(func(ctx context.Context, params url.Values, q views.Query) (views.Page, error) {
+		return a.Feeds.Search(ctx, params.Get("q"), q)
+	}))
+	a.Handle(http.MethodGet, "/admin/reviews", listing("reviews", func(_ context.Context, params url.Values, limit int) ([]views.Case, int, error) {
+		return a.Feeds.Cases(params.Get("state"), limit)
+	}))
+	a.Handle(http.MethodPost, "/admin/reviews/{id}/approve", a.decide(hot.Approved))
+	a.Handle(http.MethodPost, "/admin/reviews/{id}/reject", a.decide(hot.Rejected))
+	a.Handle(http.MethodGet, "/admin/stats", listing("buckets", func(ctx context.Context, params url.Values, _ int) ([]*views.Bucket, int, error) {
+		buckets, err := a.Feeds.Stats(ctx, cmp.Or(params.Get("by"), "scope"), params.Get("period"))
+		return buckets, len(buckets), err
+	}))
+	a.Handle(http.MethodGet, "/admin/scores", listing("scores", func(ctx context.Context, params url.Values, _ int) ([]search.Score, int, error) {
+		scores, err := a.Feeds.Scores(ctx, params.Get("period"))
+		return scores, len(scores), err
+	}))
+	a.Handle(http.MethodPost, "/admin/reconcile", func(w http.ResponseWriter, r *http.Request) error {
+		if err := a.Feeds.Sync(r.Context()); err != nil { // It fails soon if a store is down.
+			return err
+		}
+		outcome, err := a.Feeds.Reconcile(r.Context())
+		if err != nil {
+			return err
+		}
+		return WriteJSON(w, http.StatusOK, outcome)
+	})
+}
+
+func (a *API) decide(decision hot.Decision) Handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		ctx, cancel := context.WithTimeout(r.Context(), readTimeout)
+		defer cancel()
+		id := PathValue(r, "id")
+		if exists, err := a.Feeds.Decide(ctx, id, decision); err != nil {
+			return err
+		} else if !exists {
+			return Problem{Status: http.StatusNotFound, Detail: "there is no such post"}
+		}
+		return WriteJSON(w, http.StatusOK, map[string]string{"objectId": id, "state": string(decision)})
+	}
+}
+
+// The lengths of an operator's listings.
+const (
+	defaultListing = 100
+	maxListing     = search.MaxScores
+)
+
+// listing answers with the first items of a list, under a name, and how many there are in all.
+func listing[T any](name string, read func(ctx context.Context, params url.Values, limit int) (items []T, total int, err error)) Handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		params, err := parameters(r)
+		if err != nil {
+			return err
+		}
+		limit, err := countParameter(params, "limit", maxListing)
+		if err != nil {
+			return err
+		}
+		limit = cmp.Or(limit, defaultListing)
+		ctx, cancel := context.WithTimeout(r.Context(), readTimeout)
+		defer cancel()
+		items, total, err := read(ctx, params, limit)
+		if err != nil {
+			return err
+		}
+		return WriteJSON(w, http.StatusOK, map[string]any{name: items[:min(len(items), limit)], "total": total})
+	}
+}
+
+// countParameter reads a number from 1 up, or returns 0 if it is not given.
+func countParameter(params url.Values, name string, most int) (int, error) {
+	text := params.Get(name)
+	if n, err := strconv.Atoi(text); text == "" || err == nil && n >= 1 && n <= most {
+		return n, nil
+	}
+	return 0, Problem{Status: http.StatusBadRequest, Detail: fmt.Sprintf("%s must be from 1 to %d", name, most)}
+}
