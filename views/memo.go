@@ -51,7 +51,7 @@ func (m *memo[K, V]) get(ctx context.Context, f *Feeds, key K, build func() (V, 
 			return value, err
 		}
 		// Just after another instance's sync, this one's views may be a moment behind, so such a list is not kept long.
-		slot.until = time.Now().Add(min(memoLife, began.Sub(since)))
+		slot.until = time.Now().Add(min(memoLife, 8*began.Sub(since)))
 	}
 	return slot.value, nil
 }

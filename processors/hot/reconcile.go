@@ -13,9 +13,6 @@ import (
 	"github.com/freshetfeed/freshet/topology"
 )
 
-// erase is the verb that withdraws all of an account's likes, with no unlike in the log.
-const erase codecs.Verb = "erase"
-
 // Report says what a reconciliation found.
 type Report struct {
 	// Checked is the number of posts that were recounted, and Corrected of those whose tallies were wrong.
@@ -83,7 +80,7 @@ type census struct {
 	clock  Clock
 	began  codecs.Time
 	posts  map[string]*recounted
-	erased map[string]bool
+	erased map[string]bool // Their likes and shares are withdrawn, with nothing in the log to say so.
 }
 
 type recounted struct {
@@ -96,12 +93,20 @@ type recounted struct {
 
 // each visits the log's engagements with posts that have not expired.
 func (c *census) each(ctx context.Context, visit func(e *codecs.Event, post *recounted) error) error {
-	for r, err := range ingest.Activities.Read(ctx, c.host) {
+	// An event that is redacted meanwhile moves from the first to the second.
+	if err := c.eachOf(ctx, ingest.Activities, visit); err != nil {
+		return err
+	}
+	return c.eachOf(ctx, ingest.Redacted.Changes(), visit)
+}
+
+func (c *census) eachOf(ctx context.Context, log *topology.Stream[codecs.Event], visit func(*codecs.Event, *recounted) error) error {
+	for r, err := range log.Read(ctx, c.host) {
 		if err != nil {
 			return err
 		}
 		e := &r.Value
-		if e.Verb == erase {
+		if e.Verb == codecs.Erase {
 			c.erased[e.ActorID] = true
 		}
 		if _, engages := kindOf(e.Verb); !engages {
@@ -144,7 +149,9 @@ func (c *census) drifted(ctx context.Context) (ids []string, _ error) {
 	for id, post := range c.posts {
 		t := Tally{Author: post.author}
 		for actor, m := range post.members {
-			m.stances[Like].stands = m.stances[Like].stands && !c.erased[actor]
+			if c.erased[actor] {
+				m.stances[Like].stands, m.stances[Share].stands = false, false
+			}
 			t.count(actor, m, +1)
 		}
 		if post.members = nil; t.Counts().distance(post.tallied) > post.recent {
@@ -173,8 +180,8 @@ func (c *census) repair(ctx context.Context, ids []string) error {
 		if _, drifted := slices.BinarySearch(ids, e.ObjectID); !drifted {
 			return nil
 		}
-		if e.Verb == codecs.Like && c.erased[e.ActorID] {
-			e.Verb = codecs.Unlike
+		if (e.Verb == codecs.Like || e.Verb == codecs.Share) && c.erased[e.ActorID] {
+			e.Verb = "un" + e.Verb
 		}
 		if batch = append(batch, topology.Record[act]{Key: e.ActorID, Value: actOf(*e, post.author)}); len(batch) == chunk {
 			err, batch = acts.Publish(ctx, c.host, batch...), batch[:0]

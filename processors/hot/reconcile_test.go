@@ -84,3 +84,17 @@ func TestScoresAreStoredAndAggregated(t *testing.T) {
 		a.call(http.StatusBadRequest, http.MethodGet, "/admin/stats?"+bad, "")
 	}
 }
+
+func TestModerationAndErasureAreNotDrift(t *testing.T) {
+	t.Parallel()
+	a := drive(t, options(t, "off"))
+	comment := event(noon, "fan0", codecs.Comment, "kept")
+	comment.Content = "text that erasure takes out of the log"
+	a.send(slices.Concat(liked(noon, "a", "kept", 3), liked(noon, "b", "hidden", 2), liked(noon, "c", "protected", 2),
+		[]codecs.Event{comment, event(noon, "fan0", codecs.Share, "kept"), event(noon, "c", codecs.Protect, "c"),
+			event(noon, "fan1", codecs.Follow, "c"), event(noon, "admin", codecs.Hide, "hidden")})...)
+	a.send(event(noon, "fan0", codecs.Erase, "fan0"))
+	require.NoError(t, a.driver.Advance(time.Hour))
+	require.Zero(t, a.reconcile().Corrected)
+	require.Equal(t, []entry{{"kept", 4, hot.Counts{Like: 2, Comment: 1}}}, a.rest("/feed/rank?userId=fan1", ""))
+}

@@ -1,6 +1,7 @@
 package hot
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"time"
@@ -109,7 +110,8 @@ func route(ctx *topology.Context, id string, e codecs.Event) error {
 	} else if post, arrived := posts.Posts.Find(ctx, id); arrived {
 		acts.Emit(ctx, e.ActorID, actOf(e, post.ActorID))
 	} else {
-		parked.Set(ctx, codecs.Pair(id, e.ActivityID), actOf(e, ""))
+		// What takes back an erased account's doings has no id of its own.
+		parked.Set(ctx, codecs.Pair(id, cmp.Or(e.ActivityID, codecs.Pair(e.ActorID, string(e.Verb)))), actOf(e, ""))
 		awaited.Set(ctx, id, "")
 	}
 	return nil
