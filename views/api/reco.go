@@ -1,0 +1,43 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+
+	"github.com/freshetfeed/freshet/views"
+	"github.com/freshetfeed/freshet/views/recommend"
+)
+
+const recoRoute = "reco"
+
+// recoHandler lets [API.AddRecallSource] find the engine in the router.
+type recoHandler struct {
+	http.Handler
+	engine *recommend.Engine
+}
+
+// HandleReco adds the routes of recommendations.
+func (a *API) HandleReco(engine *recommend.Engine) {
+	a.router.NewRoute().Name(recoRoute).Handler(recoHandler{engine: engine}).BuildOnly()
+	a.Handle(http.MethodGet, "/feed/reco", PageHandler(func(ctx context.Context, _ url.Values, q views.Query) (views.Page, error) {
+		if q.Reader == "" {
+			return views.Page{}, Problem{Status: http.StatusBadRequest, Detail: "userId is required"}
+		}
+		return engine.Page(ctx, q)
+	}))
+	a.Handle(http.MethodGet, "/admin/experiments", func(w http.ResponseWriter, r *http.Request) error {
+		ctx, cancel := context.WithTimeout(r.Context(), readTimeout)
+		defer cancel()
+		results, err := engine.Experiments(ctx)
+		if err != nil {
+			return err
+		}
+		return WriteJSON(w, http.StatusOK, map[string][]recommend.Result{"variants": results})
+	})
+}
+
+// AddRecallSource gives recommendations one more way of finding posts. Call it from an extension's Routes.
+func (a *API) AddRecallSource(source recommend.Source) error {
+	return a.router.Get(recoRoute).GetHandler().(recoHandler).engine.Add(source)
+}
