@@ -9,12 +9,14 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/freshetfeed/freshet/bench/internal/aggregation"
+	"github.com/freshetfeed/freshet/bench/internal/reco"
 )
 
 func main() {
 	var commands struct {
 		Topology aggregation.Command `cmd:"" help:"One keyed aggregation on the topology package, stock goka and Kafka Streams."`
 		Worker   aggregation.Worker  `cmd:"" hidden:""`
+		Reco     reco.Command        `cmd:"" help:"Recommendations through a server, beside batch models."`
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
