@@ -137,7 +137,7 @@ func TestNoAuthorDominatesAPage(t *testing.T) {
 
 func TestAPostThatDrivesReadersAwayRanksLower(t *testing.T) {
 	w := start(t)
-	w.do("ann post mild", "ann post rude", "me follow ann", "late mute ann", "late view mild")
+	w.do("ann post mild", "ann post rude", "me follow ann", "late mute ann", "late view mild", "other view rude")
 	require.Equal(t, []string{"rude", "mild"}, w.ids("me")[:2])
 	w.do("x view rude", "x block ann")
 	require.Equal(t, []string{"mild", "rude"}, w.ids("me")[:2])
