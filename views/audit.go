@@ -6,6 +6,7 @@ import (
 
 	"github.com/freshetfeed/freshet/internal/search"
 	"github.com/freshetfeed/freshet/processors/hot"
+	"github.com/freshetfeed/freshet/processors/ingest"
 )
 
 // period is a kind of stretch of time for which hot scores are stored. A period's name is its start, in UTC.
@@ -30,25 +31,40 @@ type Reconciled struct {
 // Reconcile recounts the hot lists from the log, corrects them, and stores the scores.
 func (f *Feeds) Reconcile(ctx context.Context) (Reconciled, error) {
 	now := time.Now().UTC()
-	report, err := f.reconcile(ctx, now, commanded)
+	report, err := f.recount(ctx)
+	if err == nil {
+		err = f.storeScores(ctx, now, commanded)
+	}
 	return Reconciled{report, now.Format(commanded.layout)}, err
 }
 
 // ReconcileHour is the scheduled reconciliation for the hour that has just ended at a time, and at midnight UTC for the
-// day too. Of all instances only the first to call does it.
+// day too. Of all instances only the first to call does it. After an hour without events it only stores the scores.
 func (f *Feeds) ReconcileHour(ctx context.Context, end time.Time) error {
 	start, periods := end.UTC().Add(-time.Hour), []period{hourly}
 	if start.Hour() == 23 {
 		periods = append(periods, daily)
 	}
 	first, err := f.cache.Claim(ctx, "reconcile", start.Format(hourly.layout))
-	if first {
-		_, err = f.reconcile(ctx, start, periods...)
+	if !first {
+		return err
 	}
-	return err
+	progress, err := ingest.Progress.View(f.host)
+	if err != nil {
+		return err
+	}
+	parsed, err := progress.Get("")
+	if err == nil && (len(periods) > 1 || parsed != f.ranks.recounted.Load()) {
+		_, err = f.recount(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	f.ranks.recounted.Store(parsed)
+	return f.storeScores(ctx, start, periods...)
 }
 
-func (f *Feeds) reconcile(ctx context.Context, at time.Time, periods ...period) (hot.Report, error) {
+func (f *Feeds) recount(ctx context.Context) (hot.Report, error) {
 	report, err := f.ranks.lists.Reconcile(ctx)
 	if err != nil {
 		return report, err
@@ -56,16 +72,17 @@ func (f *Feeds) reconcile(ctx context.Context, at time.Time, periods ...period) 
 	if report.Corrected > 0 {
 		f.log.Warn("hot scores had drifted from the log, and were corrected", "posts", report.Corrected)
 	}
+	return report, f.cache.NoteSync(ctx)
+}
+
+func (f *Feeds) storeScores(ctx context.Context, at time.Time, periods ...period) error {
 	scores, err := f.scores()
 	for _, p := range periods {
 		if err == nil {
 			err = f.index.PutScores(ctx, at.Format(p.layout), time.Now().Add(p.keep), scores[:min(len(scores), search.MaxScores)])
 		}
 	}
-	if err != nil {
-		return report, err
-	}
-	return report, f.cache.NoteSync(ctx)
+	return err
 }
 
 // scores returns the whole global list.

@@ -30,7 +30,7 @@ type memoSlot[V any] struct {
 func (m *memo[K, V]) get(ctx context.Context, f *Feeds, key K, build func() (V, error)) (value V, _ error) {
 	name, err := f.cache.LastSync(ctx)
 	if err != nil {
-		return build()
+		name = "" // No sync ends while Redis is down.
 	}
 	m.mu.Lock()
 	if name != m.sync || m.slots == nil || len(m.slots) > memoKeys {

@@ -3,6 +3,7 @@ package views
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/freshetfeed/freshet/codecs"
@@ -21,9 +22,11 @@ const (
 
 // ranks is the part of Feeds that serves hot lists.
 type ranks struct {
-	lists  *hot.Lists
-	hot    memo[hotQuery, hotList]
-	recent memo[struct{}, []codecs.Ref]
+	lists *hot.Lists
+	// recounted is how much of the inbox had been parsed when this instance last recounted on schedule.
+	recounted atomic.Int64
+	hot       memo[hotQuery, hotList]
+	recent    memo[struct{}, []codecs.Ref]
 }
 
 type hotQuery struct {

@@ -109,7 +109,7 @@ func (a *account) add(in act, window codecs.Time, emit func(act)) (changed bool)
 			}
 		}
 	}
-	if changed = in.at != codecs.Undated && a.days.add(in.at/day, activeDays); changed {
+	if changed = a.days.add(in.at/day, activeDays); changed {
 		for _, list := range [][]engagement{a.acts, a.views} {
 			later, _ := slices.BinarySearchFunc(list, engagement{at: in.at}, engagement.compare)
 			rejudge(list, later)
@@ -149,7 +149,8 @@ func weigher(window time.Duration) topology.Group {
 		topology.Persist(accounts), topology.Output(weighed),
 		topology.Input(acts, func(ctx *topology.Context, actor string, in act) error {
 			emit := func(out act) { weighed.Emit(ctx, out.post, out) }
-			if in.verb.Undoes() {
+			if in.verb.Undoes() || in.at == codecs.Undated { // A row of an edge list has no time to be judged in.
+				in.trust.weight = fullWeight
 				emit(in)
 			} else if a := accounts.Get(ctx, actor); a.add(in, codecs.Time(window.Microseconds()), emit) {
 				accounts.Set(ctx, actor, a)

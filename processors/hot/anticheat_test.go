@@ -143,6 +143,18 @@ func TestVerdictsDoNotDependOnTheOrderOfArrival(t *testing.T) {
 	require.Equal(t, []string{"bought"}, a.reviews(""))
 }
 
+func TestAnEdgeListOfLikesIsNoAttack(t *testing.T) {
+	t.Parallel()
+	likes := crowd("imported", 200, "bought", codecs.Like)
+	for i := range likes {
+		likes[i].PublishAt = codecs.Undated
+	}
+	a := drive(t, options(t, "on"))
+	a.send(story(likes)...)
+	require.Equal(t, "bought", a.rank("")[0].ObjectID)
+	require.Empty(t, a.reviews(""))
+}
+
 func TestANewInstallationRanksByEngagement(t *testing.T) {
 	t.Parallel()
 	a := drive(t, options(t, "on"))

@@ -162,10 +162,12 @@ func TestAProfileIsBounded(t *testing.T) {
 	a := drive(t, options(t, "on"))
 	var sizes []int
 	for round := range 2 {
-		for i := range 140 {
-			id := fmt.Sprint("p", 1000+round*140+i)
-			a.post(append(liked(noon, "author", id, 1), event(noon, "fan0", codecs.View, id))...)
+		var events []codecs.Event
+		for i := range 300 {
+			id := fmt.Sprint("p", 1000+round*300+i)
+			events = append(append(events, liked(noon, "author", id, 1)...), event(noon, "fan0", codecs.View, id))
 		}
+		a.send(events...)
 		_, largest := hot.Stored(t, a.Host)
 		sizes = append(sizes, largest)
 	}

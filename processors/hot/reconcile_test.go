@@ -80,6 +80,12 @@ func TestScoresAreStoredAndAggregated(t *testing.T) {
 	require.Equal(t, search.Score{Place: 2, PostID: "two", Author: "b", PublishAt: noon.Add(-18 * time.Hour), HotScore: 1, Engagement: 8, Like: 8},
 		ask[struct{ Scores []search.Score }](a, http.MethodGet, "/admin/scores?period="+period).Scores[1])
 	require.Equal(t, []string{"a: 1 4 4", "b: 1 8 1"}, stats("by=author"))
+	require.NoError(t, a.Feeds.ReconcileHour(t.Context(), midnight.Add(time.Hour)))
+	require.NoError(t, hot.Forge(t.Context(), a.Host, event(noon, "ghost", codecs.Like, "one")))
+	require.NoError(t, a.Feeds.ReconcileHour(t.Context(), midnight.Add(2*time.Hour)))
+	require.Equal(t, "a: 1 5 5", stats("by=author&period=2030-02-01T01")[0], "an idle hour does not read the log")
+	require.NoError(t, a.Feeds.ReconcileHour(t.Context(), midnight.Add(day)))
+	require.Equal(t, "a: 1 4 4", stats("by=author&period=2030-02-01")[0], "the end of a day does")
 	for _, bad := range []string{"by=colour", "period=../x", "limit=0"} {
 		a.call(http.StatusBadRequest, http.MethodGet, "/admin/stats?"+bad, "")
 	}
