@@ -11,6 +11,8 @@ const (
 	maxEpochAge = 100 * time.Millisecond
 	// minCommitGap keeps a trickle of records from costing a transaction each.
 	minCommitGap = 5 * time.Millisecond
+	// gapInterval is how often offsets are moved past trailing markers.
+	gapInterval = time.Minute
 )
 
 func (s *session) ready(urgent bool) {
@@ -27,6 +29,7 @@ func (s *session) runCommitter() {
 		select {
 		case <-s.idle:
 			last = true
+			s.crossGaps(ctx)
 		case <-s.dirty:
 			select {
 			case <-s.urgent:
@@ -40,6 +43,27 @@ func (s *session) runCommitter() {
 			return
 		}
 		sleep(s.life, minCommitGap-time.Since(began))
+	}
+}
+
+func (s *session) runGapCrosser() {
+	for s.crossGaps(s.life); sleep(s.life, gapInterval); {
+		s.crossGaps(s.life)
+	}
+}
+
+// crossGaps moves offsets past the transaction markers after the last records, which a consumer never sees. Once a quiet
+// topic has expired, an offset that stood before them would look like one before lost records.
+func (s *session) crossGaps(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, 250*time.Millisecond)
+	defer cancel()
+	gaps, err := s.runtime.client.Gaps(ctx, s.claimed)
+	if err != nil {
+		s.log.Debug("could not find the inputs' ends", "error", err)
+	}
+	for in, gap := range gaps {
+		source, _ := s.plan.source(in.Topic)
+		s.workers[in.Index].cross(source, gap)
 	}
 }
 

@@ -36,6 +36,7 @@ type outbox struct {
 	open     *epoch
 	dirty    bool // the open epoch or progress has changed
 	progress []progress
+	crossed  []int64 // by source: the end of the last gap that the task has reached
 	limit    load
 	closed   bool
 	// ready tells the committer that there is something to commit, and whether it is pressing.
@@ -86,10 +87,24 @@ func (t *task) seal() *epoch {
 		return nil
 	}
 	sealed := o.open
-	sealed.progress = append(sealed.progress, o.progress...)
+	for i, p := range o.progress {
+		p.next = max(p.next, o.crossed[i])
+		sealed.progress = append(sealed.progress, p)
+	}
 	o.open, o.dirty = t.newEpoch(sealed.number+1), false
 	o.room.Broadcast()
 	return sealed
+}
+
+// cross moves the offset that a task commits to the end of a gap, if it has handled all that comes before.
+func (t *task) cross(source int, gap broker.Gap) {
+	o := &t.outbox
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if next := o.progress[source].next; next >= gap.From && gap.To > max(next, o.crossed[source]) {
+		o.crossed[source], o.dirty = gap.To, true
+		o.ready(false)
+	}
 }
 
 func (t *task) newEpoch(number uint64) *epoch {

@@ -98,6 +98,23 @@ func TestALateProcessorCatchesUpOrIsRefused(t *testing.T) {
 	require.Equal(t, map[string]int64{"after 4": 0}, must(sumFrom(4, topology.Now)))
 }
 
+func TestAStreamThatWasReadToItsEndMayExpire(t *testing.T) {
+	t.Parallel()
+	config := onKafka(t)
+	config.Partitions = 1
+	parts := append(twoHops(topology.ExactlyOnce), topology.Serve(totals))
+	first := start(t, config, parts...)
+	send(t, first, numbers, "k", 1)
+	settle(t, first)
+	require.NoError(t, first.Close())
+	require.NoError(t, admin(t, config).DeleteRecords(regrouped.Topic(first), map[int32]int64{0: 2}), "the record and its marker")
+
+	second := start(t, config, parts...)
+	send(t, second, numbers, "k", 1)
+	settle(t, second)
+	require.Equal(t, map[string]int64{"group 1": 1, "group 2": 2}, contents(t, second, totals))
+}
+
 func TestStateWithoutOffsetsIsRefused(t *testing.T) {
 	t.Parallel()
 	config := onKafka(t)

@@ -25,6 +25,7 @@ type session struct {
 	fail   context.CancelCauseFunc
 
 	identity broker.Member
+	claimed  []broker.Partition
 	life     context.Context
 	restored bool // goka's Setup has been called
 	workers  map[int32]*worker
@@ -62,6 +63,7 @@ func (s *session) Setup(group sarama.ConsumerGroupSession) error {
 	}
 	s.running.Go(s.runWatchdog)
 	s.running.Go(s.runCommitter)
+	s.running.Go(s.runGapCrosser)
 	if s.plan.timed {
 		s.running.Go(s.runTimekeeper)
 	}
@@ -70,21 +72,20 @@ func (s *session) Setup(group sarama.ConsumerGroupSession) error {
 
 // takeUp finds where the group stands in the claimed partitions, and commits that, which fixes where a new group began.
 func (s *session) takeUp(group sarama.ConsumerGroupSession) (map[broker.Partition]progress, error) {
-	var claimed []broker.Partition
 	for topic, partitions := range group.Claims() {
 		// A static member that restarts is given its old assignment, even if it now asks for other topics.
 		if _, from := s.plan.source(topic); from == nil || len(group.Claims()) != len(s.plan.sources) {
 			return nil, errStaleAssignment
 		}
 		for _, partition := range partitions {
-			claimed = append(claimed, broker.Partition{Topic: topic, Index: partition})
+			s.claimed = append(s.claimed, broker.Partition{Topic: topic, Index: partition})
 		}
 	}
-	if len(claimed) == 0 {
+	if len(s.claimed) == 0 {
 		return nil, nil
 	}
 	// sarama has fetched the offsets already, and waited for any transaction that might still change them.
-	points, err := s.runtime.startingPoints(s.life, s.plan, claimed)
+	points, err := s.runtime.startingPoints(s.life, s.plan, s.claimed)
 	if err != nil {
 		return nil, err
 	}

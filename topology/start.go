@@ -40,6 +40,9 @@ func (r *Runtime) startingPoints(ctx context.Context, p *plan, partitions []brok
 			return nil, fmt.Errorf("records %d to %d of %s expired before the group read them: give it topology.From(topology.Oldest) or topology.From(topology.Now) to go on without them, or start a new generation",
 				at.Offset, starts[in]-1, in)
 		}
+		if at.Offset < starts[in] && from.expires && resumed {
+			r.layout.config.Logger.Warn("going on without records that expired unread", "group", p.name, "partition", in, "from", at.Offset, "to", starts[in]-1)
+		}
 		point, err := progressAt(at)
 		if err != nil {
 			return nil, err

@@ -63,7 +63,7 @@ func newTask(life context.Context, p *plan, partition int32, db *store.DB, from 
 		t.state.spaces = append(t.state.spaces, &space{table: table, keyspace: keyspaceOf(p.name, table.name), entries: map[string]*entry{}})
 	}
 	t.outbox.room.L = &t.outbox.mu
-	t.outbox.open, t.outbox.progress = t.newEpoch(1), from
+	t.outbox.open, t.outbox.progress, t.outbox.crossed = t.newEpoch(1), from, make([]int64, len(from))
 	t.outbox.limit, t.outbox.ready = load{math.MaxInt, math.MaxInt}, func(bool) {}
 	for domain := range t.clocks {
 		t.clocks[domain] = clock{next: never}

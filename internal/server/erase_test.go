@@ -91,11 +91,14 @@ func TestErasedAndDeletedTextIsGone(t *testing.T) {
 	require.Equal(t, []string{"kept"}, s.objects("a"))
 	require.NotContains(t, s.Expect(http.StatusOK, get, "/admin/export", "").Body, marker)
 
-	s.Send(history...) // Sending the events again brings nothing back.
-	for began := time.Now(); len(markedTopics(t, o.Kafka, o.Namespace, true)) > 0; s.Sync() {
-		require.Less(t, time.Since(began), 30*time.Second, "still in %v", markedTopics(t, o.Kafka, o.Namespace, true))
+	s.Send(history...)       // Sending the events again brings nothing back.
+	awaitRemoval := func() { // Sweeps go on by timers, which a sync does not wait for.
+		for began := time.Now(); len(markedTopics(t, o.Kafka, o.Namespace, true)) > 0; s.Sync() {
+			require.Less(t, time.Since(began), 30*time.Second, "still in %v", markedTopics(t, o.Kafka, o.Namespace, true))
+		}
+		s.Sync()
 	}
-	s.Sync()
+	awaitRemoval()
 	model := feedtest.NewModel(append(history, removal...))
 	s.RequirePosts(model, "a", "kept", "p1", "regretted")
 	s.RequireFollows(model, "a", "gone")
@@ -105,6 +108,13 @@ func TestErasedAndDeletedTextIsGone(t *testing.T) {
 		kafka.Compact()
 		require.Empty(t, markedTopics(t, o.Kafka, o.Namespace, false))
 	}
+	o.Generation = 2 // The inbox still has the text, and is read again.
+	s = s.restart(t, o)
+	s.Sync()
+	s.RequirePosts(model, "a", "kept", "p1", "regretted")
+	require.Equal(t, []string{"kept"}, s.objects("a"))
+	awaitRemoval()
+
 	redis := testenv.RedisClient(t, o.Redis)
 	for _, key := range redis.Keys(t.Context(), o.Namespace+":*").Val() {
 		require.NotContains(t, fmt.Sprint(key, redis.ZRange(t.Context(), key, 0, -1).Val(), redis.Get(t.Context(), key).Val()), marker)

@@ -20,6 +20,7 @@ type Options struct {
 	APIKey        string        `placeholder:"KEY" help:"The service key (default: generated once, kept in the data folder)."`
 	IngestKey     string        `placeholder:"KEY" help:"A key that may only post events, and none that moderate (default: none)."`
 	Partitions    int32         `default:"4" help:"Partitions of each topic. Fixed at the first start of a namespace."`
+	Generation    int           `default:"1" help:"With --kafka: raise it to derive all state again from the log, under new names."`
 	FeedCap       int           `default:"1000" help:"Entries cached for each reader."`
 	PushLimit     int           `default:"10000" help:"Authors with more followers are pulled, not pushed."`
 	ActiveWindow  time.Duration `default:"168h" help:"A reader who read or acted this recently is pushed to."`
@@ -47,6 +48,8 @@ func (o Options) check() error {
 		{o.PushLimit < 0, "--push-limit must not be negative"},
 		{o.ActiveWindow <= 0, "--active-window must be above 0"},
 		{o.IngestKey != "" && o.IngestKey == o.APIKey, "--ingest-key must differ from --api-key"},
+		{o.Generation < 1, "--generation must be at least 1"},
+		{o.Generation > 1 && len(o.Kafka) == 0, "--generation needs --kafka: embedded Kafka counts its own"},
 		{o.Partitions < 1, "--partitions must be at least 1"},
 	} {
 		if rule.broken {

@@ -180,7 +180,7 @@ func (s *Server) assemble(ctx context.Context, o Options, generation int, extens
 
 func (s *Server) openKafka(o Options) (topology.Config, error) {
 	config := topology.Config{
-		Brokers: o.Kafka, Dir: filepath.Join(o.DataDir, stateDir), Namespace: o.Namespace, Generation: 1, Partitions: o.Partitions, Logger: s.log,
+		Brokers: o.Kafka, Dir: filepath.Join(o.DataDir, stateDir), Namespace: o.Namespace, Generation: o.Generation, Partitions: o.Partitions, Logger: s.log,
 	}
 	if len(o.Kafka) > 0 {
 		return config, nil

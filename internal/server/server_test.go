@@ -1,6 +1,7 @@
 package server_test
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -12,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/IBM/sarama"
 	"github.com/stretchr/testify/require"
 
 	"github.com/freshetfeed/freshet/internal/feedtest"
@@ -161,6 +163,27 @@ func TestLostLocalStateAndIndexComeBack(t *testing.T) {
 	s, model := start(t, o), feedtest.NewModel(history)
 	s.RequireModel(model, 20, feedtest.Accounts...)
 	require.Equal(t, model.Timeline("a")[2:4], s.Page("/feed/timeline?userId=a&limit=2&cursor="+*first.Cursor).Entries, "a cursor outlives a restart")
+}
+
+// The inbox has expired, so the log alone must give the same feeds and still know its ids.
+func TestANewGenerationGivesTheSameFeeds(t *testing.T) {
+	o := options(t)
+	o.Kafka = testenv.Kafka(t)
+	s, history := start(t, o), feedtest.History(rand.New(rand.NewPCG(11, 0)), 900)
+	s.Send(history...)
+	s.Sync()
+	s.RequireAll(history)
+	admin, err := sarama.NewClusterAdmin(o.Kafka, nil)
+	require.NoError(t, err)
+	require.NoError(t, errors.Join(admin.DeleteRecords(o.Namespace+".events", map[int32]int64{0: -1}), admin.Close()))
+
+	o.Generation = 2
+	s = s.restart(t, o)
+	slices.Reverse(history)
+	s.Send(history...) // Now every loser of an id comes first.
+	slices.Reverse(history)
+	s.Sync()
+	s.RequireAll(history)
 }
 
 func TestWithRedisDownReadsAreRightAndSyncIs503(t *testing.T) {
