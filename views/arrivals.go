@@ -62,24 +62,27 @@ func (h *horizon) isNews(e *Entry) bool {
 	return a.offset >= h.shown && received > h.issued-codecs.Time(inboxAge.Microseconds()) && !slices.Contains(h.known, a)
 }
 
-// Home is [Feeds.Timeline] with refreshing. A first page has a refresh token. With since set to one, it returns only what
-// has reached the reader after that token's page was made.
-func (f *Feeds) Home(ctx context.Context, q Query, since string) (page Page, refresh string, err error) {
-	scope, now := codecs.Pair("refresh", q.Reader), time.Now()
-	next := horizon{issued: codecs.TimeOf(now), shown: f.app().shown.Load()}
-	if since == "" {
+// Home is [Feeds.Timeline] with refreshing. A first page has a refresh token. With q.Since set to one, it returns only
+// what has reached the reader after that token's page was made.
+func (f *Feeds) Home(ctx context.Context, q Query) (page Page, err error) {
+	scope := codecs.Pair("refresh", q.Reader)
+	next := horizon{issued: codecs.TimeOf(time.Now()), shown: f.app().shown.Load()}
+	if q.Since == "" {
 		page, err = f.Timeline(ctx, q)
 	} else {
 		var last horizon
-		if last, err = f.openHorizon(scope, since, now); err != nil {
-			return page, "", err
+		if last, err = unseal(f.cursors, horizonCodec, scope, q.Since); err != nil {
+			return page, err
+		}
+		if time.Since(last.issued.Time()) > cursorLife {
+			return page, ErrCursorExpired
 		}
 		// Another instance may have been further on.
 		next.shown, next.known = max(next.shown, last.shown), last.known
 		page, err = f.arrivals(ctx, q, last)
 	}
 	if err != nil || q.Cursor != "" {
-		return page, "", err
+		return page, err
 	}
 	for i := range page.Entries {
 		if a, _ := arrivalOf(&page.Entries[i]); a.offset >= next.shown {
@@ -89,15 +92,8 @@ func (f *Feeds) Home(ctx context.Context, q Query, since string) (page Page, ref
 	next.known = slices.DeleteFunc(next.known, func(a arrival) bool { return a.offset < next.shown })
 	next.known = next.known[max(len(next.known)-maxKnown, 0):]
 	body, err := horizonCodec.Append(nil, next)
-	return page, f.cursors.sign(scope, codecs.Ref{ActivityID: string(body)}, now), err
-}
-
-func (f *Feeds) openHorizon(scope, token string, now time.Time) (horizon, error) {
-	signed, err := f.cursors.open(scope, token, now)
-	if err != nil {
-		return horizon{}, err
-	}
-	return horizonCodec.Parse([]byte(signed.ActivityID))
+	page.Refresh = f.cursors.seal(scope, body)
+	return page, err
 }
 
 func (f *Feeds) arrivals(ctx context.Context, q Query, since horizon) (Page, error) {

@@ -14,11 +14,7 @@ var ErrNotFound = errors.New("there is no such post or account, or the reader ma
 
 // open returns a reader who has asked for a post, and its entry.
 func (f *Feeds) open(postID, reader string) (viewer, Entry, error) {
-	err := checkID("the post's id", postID)
-	if err == nil && reader != "" {
-		err = checkID("userId", reader)
-	}
-	if err != nil {
+	if err := cmp.Or(checkID("the post's id", postID), checkOptionalID("userId", reader)); err != nil {
 		return viewer{}, Entry{}, err
 	}
 	post, err := f.posts.Get(postID)
@@ -66,10 +62,11 @@ func (f *Feeds) Comments(postID string, q Query) (Page, error) {
 // listed pages through a list that a view holds in order. scan gives add the items after a place, or from the start if
 // that is nil, until add returns false.
 func listed[T any](f *Feeds, list string, q Query, place func(*T) codecs.Ref, scan func(after *codecs.Ref, add func(T) bool) error) (items []T, cursor string, err error) {
-	limit, scope := cmp.Or(q.Limit, DefaultLimit), codecs.Pair(list, q.Reader)
-	if limit < 1 || limit > MaxLimit {
-		return nil, "", badQuery("limit must be from 1 to %d", MaxLimit)
+	limit, err := q.size()
+	if err != nil {
+		return nil, "", err
 	}
+	scope := codecs.Pair(list, q.Reader)
 	var after *codecs.Ref
 	if q.Cursor != "" {
 		after = new(codecs.Ref)

@@ -58,3 +58,49 @@ func TestIDsThatAreURLsWorkInPaths(t *testing.T) {
 		s.Expect(http.StatusBadRequest, get, fmt.Sprint("/users/b/following?limit=", limit), "")
 	}
 }
+
+func TestRefreshGivesWhatHasArrivedOnce(t *testing.T) {
+	o := options(t)
+	o.FeedCap = 3
+	s := start(t, o)
+	const home = "/feed/timeline?userId=r&limit=2"
+	since := func(token string) (ids []string, next string) {
+		page := s.Page(home + "&since=" + token)
+		for next = page.Refresh; ; page = s.Page(home + "&since=" + token + "&cursor=" + *page.Cursor) {
+			if ids = append(ids, feedtest.IDs(page.Entries)...); page.Cursor == nil {
+				return ids, next
+			}
+		}
+	}
+	s.Send(event(0, "r", "follow", "a"), event(5, "a", "share", "elsewhere"))
+	for i := range 30 {
+		s.Send(event(10+i, "a", "post", fmt.Sprint("old", i)))
+	}
+	s.Sync()
+	s.warm("r")
+	first := s.Page(home)
+	require.Empty(t, s.Page(home+"&cursor="+*first.Cursor).Refresh)
+	news, token := since(first.Refresh)
+	require.Empty(t, news)
+
+	s.Send(event(100, "a", "post", "new"), event(-1e6, "a", "post", "late"), event(1, "b", "post", "elsewhere"), event(101, "b", "post", "unfollowed"))
+	s.Sync()
+	s = s.restart(t, o)
+	news, token = since(token)
+	require.Equal(t, []string{"a post new", "a share elsewhere", "a post late"}, news)
+
+	// Without a sync, each post must come once, however soon after its arrival a token is made.
+	var want, got []string
+	for i := range 20 {
+		e := event(200-i, "a", "post", fmt.Sprint("live", i))
+		s.Send(e)
+		want = append(want, e.ActivityID)
+		page := s.Page("/feed/timeline?userId=r&limit=100&since=" + token)
+		got, token = append(got, feedtest.IDs(page.Entries)...), page.Refresh
+	}
+	s.Sync()
+	news, _ = since(token)
+	require.ElementsMatch(t, want, append(got, news...))
+	s.Expect(http.StatusBadRequest, get, "/feed/timeline?userId=a&since="+token, "")
+	s.Expect(http.StatusBadRequest, get, home+"&since="+*first.Cursor, "")
+}

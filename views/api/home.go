@@ -9,8 +9,7 @@ import (
 )
 
 func (a *API) home(w http.ResponseWriter, r *http.Request) error {
-	return servePage(w, r, func(ctx context.Context, params url.Values, q views.Query) (views.Page, error) {
-		page, _, err := a.Feeds.Home(ctx, q, params.Get("since"))
-		return page, err
+	return servePage(w, r, func(ctx context.Context, _ url.Values, q views.Query) (views.Page, error) {
+		return a.Feeds.Home(ctx, q)
 	})
 }

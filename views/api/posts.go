@@ -5,7 +5,6 @@ import (
 	"context"
 	"net/http"
 	"net/url"
-	"strconv"
 
 	"github.com/freshetfeed/freshet/views"
 )
@@ -43,10 +42,8 @@ func accountList(read func(account string, q views.Query) (views.AccountPage, er
 			return err
 		}
 		q := views.Query{Cursor: params.Get("cursor")}
-		if text := params.Get("limit"); text != "" {
-			if q.Limit, err = strconv.Atoi(text); err != nil || q.Limit == 0 {
-				q.Limit = -1
-			}
+		if q.Limit, err = countParameter(params, "limit", views.MaxLimit); err != nil {
+			return err
 		}
 		page, err := read(PathValue(r, "id"), q)
 		if err != nil {
