@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -65,7 +66,10 @@ type edgeShape struct {
 	swapped   bool
 }
 
-var errNoRow = errors.New("not a row")
+var (
+	errNoRow          = errors.New("not a row")
+	spreadsheetNumber = regexp.MustCompile(`^\d+(\.0+|([.,]\d+)?[eE]\+\d+)$`)
+)
 
 // Column names, in lower case and without punctuation or a final "id".
 var (
@@ -156,6 +160,11 @@ func (s *edgeShape) event(l line, verb Verb) (Event, error) {
 	row := cells(l.text, s.separator)
 	if len(row) != 2 {
 		return Event{}, BadRow{l.number, fmt.Errorf("expected 2 columns, found %d", len(row))}
+	}
+	for _, cell := range row {
+		if strings.ContainsAny(cell, ".+") && spreadsheetNumber.MatchString(cell) {
+			return Event{}, BadRow{l.number, fmt.Errorf("%q looks like an id that a spreadsheet has turned into a number: save the column as text, or use JSON Lines", cell)}
+		}
 	}
 	if s.swapped {
 		slices.Reverse(row)

@@ -109,7 +109,11 @@ func jsonRows(lines iter.Seq2[line, error]) iter.Seq2[Event, error] {
 			var e Event
 			if err == nil {
 				if e, err = ParseEvent(l.text, TimeOf(time.Now())); err != nil {
-					if first && !bytes.ContainsAny(l.text, "{[") {
+					if first && bytes.HasPrefix(bytes.TrimSpace(l.text), []byte("[")) {
+						yield(e, fmt.Errorf("line %d begins a JSON array: give one event on each line, as jq -c '.[]' does", l.number))
+						return
+					}
+					if first && !bytes.Contains(l.text, []byte("{")) {
 						err = fmt.Errorf("%w (an edge list needs --verb)", err)
 					}
 					err = BadRow{l.number, err}
