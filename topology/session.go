@@ -45,16 +45,20 @@ func (s *session) Setup(group sarama.ConsumerGroupSession) error {
 	if err != nil {
 		return err
 	}
+	partitions := group.Claims()[s.plan.sources[0].topic]
+	ends, err := s.changelogEnds(partitions)
+	if err != nil {
+		return err
+	}
 	s.restored = true
 	if err := s.gokas.Setup(group); err != nil {
 		return err
 	}
-	if err := s.checkRestored(); err != nil || s.life.Err() != nil {
+	if err := s.checkRestored(ends); err != nil || s.life.Err() != nil {
 		return err
 	}
 	s.dirty, s.urgent, s.idle = make(chan struct{}, 1), make(chan struct{}, 1), make(chan struct{})
 	s.workers = map[int32]*worker{}
-	partitions := group.Claims()[s.plan.sources[0].topic]
 	for _, partition := range partitions {
 		s.workers[partition] = s.newWorker(partition, points, len(partitions))
 	}
@@ -98,17 +102,28 @@ func (s *session) takeUp(group sarama.ConsumerGroupSession) (map[broker.Partitio
 	return points, s.client.Commit(s.life, s.identity, positions)
 }
 
+// changelogEnds returns what the group's tables must be restored to.
+func (s *session) changelogEnds(partitions []int32) (map[broker.Partition]int64, error) {
+	var own []broker.Partition
+	for _, partition := range partitions {
+		for topic := range s.plan.joined() {
+			s.runtime.client.Forget(broker.Partition{Topic: topic, Index: partition})
+		}
+		if p := (broker.Partition{Topic: s.plan.changelog, Index: partition}); len(s.plan.tables) > 0 {
+			s.runtime.client.Forget(p)
+			own = append(own, p)
+		}
+	}
+	return s.runtime.client.Ends(s.life, own)
+}
+
 // checkRestored makes sure of the group's own tables: goka also calls a table recovered when its consumer just ends.
-func (s *session) checkRestored() error {
-	for p, follower := range s.stores {
-		if p.Topic != s.plan.changelog || s.life.Err() != nil {
-			continue
+func (s *session) checkRestored(ends map[broker.Partition]int64) error {
+	for p, end := range ends {
+		if s.life.Err() != nil {
+			return nil
 		}
-		ends, err := s.runtime.client.Ends(s.life, []broker.Partition{p})
-		if err != nil {
-			return err
-		}
-		if whole, err := follower.Reached(ends[p]); err != nil || !whole {
+		if whole, err := s.stores[p].Reached(end); err != nil || !whole {
 			return errors.Join(fmt.Errorf("%s was not restored to its end", p), err)
 		}
 	}

@@ -3,6 +3,7 @@ package views
 import (
 	"context"
 	"iter"
+	"strings"
 
 	"github.com/freshetfeed/freshet/codecs"
 	"github.com/freshetfeed/freshet/processors/erasure"
@@ -34,9 +35,13 @@ func (f *Feeds) Export(ctx context.Context) iter.Seq2[codecs.Event, error] {
 	}
 }
 
+// oneLine takes the line breaks out of JSON, where they can only be white space.
+var oneLine = strings.NewReplacer("\n", " ", "\r", " ")
+
 // exportable removes an event's text if that must go. It reports false for a post that lost its id to another, since
 // an import would not know which was received first.
 func (f *Feeds) exportable(e *codecs.Event) (bool, error) {
+	e.Meta = oneLine.Replace(e.Meta)
 	account, item := erasure.Scopes(e)
 	for _, scope := range []string{account, item} {
 		if _, gone, err := f.app().gone.Find(scope); err != nil {

@@ -3,26 +3,39 @@ package embedded
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kfake"
 )
 
 func (k *Kafka) compactRegularly(ctx context.Context) {
 	ticker := time.NewTicker(compactInterval)
 	defer ticker.Stop()
-	for {
+	for !k.halted {
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
 			if err := k.compact(); err != nil {
-				slog.Warn("embedded Kafka could not be compacted", "error", err)
+				slog.Error("embedded Kafka could not be compacted", "error", err)
 			}
 		}
+	}
+}
+
+// lastFailure is kfake's logger. A warning is the only sign that it could not write a compacted partition.
+type lastFailure struct{ atomic.Pointer[string] }
+
+func (f *lastFailure) Logf(level kfake.LogLevel, format string, args ...any) {
+	if level <= kfake.LogLevelWarn && strings.HasPrefix(format, "rebuildSegments") {
+		f.Store(new(fmt.Sprintf(format, args...)))
 	}
 }
 
@@ -37,6 +50,12 @@ func (k *Kafka) compact() error {
 		return err
 	}
 	k.cluster.Compact()
+	if cause := k.failure.Load(); cause != nil {
+		// Its partitions are cut short now. The next start puts the links back and begins a new generation.
+		k.cluster.Close()
+		k.halted = true
+		return fmt.Errorf("%s; the broker has stopped: free some disk space and restart", *cause)
+	}
 	done := k.rescueDir() + ".done" // A half-removed rescue folder must never be used.
 	return errors.Join(os.RemoveAll(done), os.Rename(k.rescueDir(), done), os.RemoveAll(done))
 }
@@ -52,7 +71,7 @@ func (k *Kafka) keepRescueLinks() error {
 	}
 	for _, file := range segments {
 		partition := filepath.Base(filepath.Dir(file))
-		if !k.irreplaceable(partition[:strings.LastIndex(partition, "-")]) {
+		if ext := filepath.Ext(file); ext != ".dat" && ext != ".idx" || !k.irreplaceable(partition[:strings.LastIndex(partition, "-")]) {
 			continue
 		}
 		if err := errors.Join(os.MkdirAll(filepath.Join(draft, partition), 0o700), os.Link(file, filepath.Join(draft, partition, filepath.Base(file)))); err != nil {

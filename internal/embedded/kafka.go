@@ -36,6 +36,8 @@ type Kafka struct {
 	state   state
 	stop    context.CancelFunc
 	running sync.WaitGroup
+	failure lastFailure
+	halted  bool
 
 	// Recovering is set if this start began a new generation.
 	Recovering bool
@@ -85,7 +87,10 @@ func (k *Kafka) start() error {
 	}
 	k.cluster, err = kfake.NewCluster(kfake.NumBrokers(1), kfake.DataDir(k.dataDir()),
 		kfake.EnableSASL(), kfake.Superuser("PLAIN", user, k.state.Password),
-		kfake.BrokerConfigs(map[string]string{"log.cleaner.backoff.ms": "3000000000000"})) // See compact.
+		kfake.WithLogger(&k.failure), kfake.BrokerConfigs(map[string]string{
+			"log.cleaner.backoff.ms": "3000000000000", // See compact.
+			"log.segment.bytes":      "4194304",       // Retention frees the disk only of whole segments.
+		}))
 	if err != nil {
 		return err
 	}
@@ -143,6 +148,9 @@ func (k *Kafka) Authenticate(config *sarama.Config) {
 func (k *Kafka) Close() error {
 	k.stop()
 	k.running.Wait()
+	if k.halted {
+		return nil
+	}
 	emptied, err := k.emptied()
 	k.cluster.Close()
 	k.state.Unclean = emptied || err != nil

@@ -72,6 +72,21 @@ func TestCompactionSurvivesARestartAndAKill(t *testing.T) {
 	require.NoError(t, k.Close())
 }
 
+func TestACompactionThatCannotWriteLosesNothing(t *testing.T) {
+	dir := t.TempDir()
+	k := startKafka(t, dir)
+	use(t, k, kept, "a1", "a2", "b1")
+	// A link to nowhere, in place of the file that compaction will create, makes that fail as a full disk would.
+	require.NoError(t, os.Symlink(filepath.Join(dir, "missing", "file"), filepath.Join(k.partitionsDir(), "freshet.kept-0", "1.idx")))
+	require.ErrorContains(t, k.compact(), "the broker has stopped")
+	require.NoError(t, k.Close())
+
+	k = startKafka(t, dir)
+	require.True(t, k.Recovering)
+	require.Equal(t, []string{"a1", "a2", "b1"}, use(t, k, kept))
+	require.NoError(t, k.Close())
+}
+
 func TestAPartitionEmptiedByRetentionEndsTheGeneration(t *testing.T) {
 	dir := t.TempDir()
 	k := startKafka(t, dir)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/freshetfeed/freshet/codecs"
 	"github.com/freshetfeed/freshet/internal/feedtest"
 )
 
@@ -103,4 +104,16 @@ func TestRefreshGivesWhatHasArrivedOnce(t *testing.T) {
 	require.ElementsMatch(t, want, append(got, news...))
 	s.Expect(http.StatusBadRequest, get, "/feed/timeline?userId=a&since="+token, "")
 	s.Expect(http.StatusBadRequest, get, home+"&since="+*first.Cursor, "")
+}
+
+func TestAnExportHasOneEventOnEachLine(t *testing.T) {
+	s := start(t, options(t))
+	s.Expect(http.StatusAccepted, post, "/events", "{\"actorId\":\"a\",\"verb\":\"post\",\"meta\":{\r\n  \"a\": \"b\\n\"\n}}")
+	var metas []string
+	for e, err := range codecs.ReadFile(strings.NewReader(s.Expect(http.StatusOK, get, "/admin/export", "").Body), "") {
+		require.NoError(t, err)
+		metas = append(metas, e.Meta)
+	}
+	require.Len(t, metas, 1)
+	require.JSONEq(t, `{"a":"b\n"}`, metas[0])
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/freshetfeed/freshet/internal/cache"
+	"github.com/freshetfeed/freshet/internal/control"
 	"github.com/freshetfeed/freshet/internal/embedded"
 	"github.com/freshetfeed/freshet/internal/search"
 	"github.com/freshetfeed/freshet/processors"
@@ -159,6 +160,9 @@ func (s *Server) assemble(ctx context.Context, o Options, generation int, extens
 		return err
 	}
 	s.onClose(running.Close)
+	if err := control.EnterGeneration(ctx, running, generation); err != nil {
+		return err
+	}
 	feeds, err := views.Open(ctx, running, config, s.log)
 	if err != nil {
 		return err

@@ -184,6 +184,11 @@ func TestANewGenerationGivesTheSameFeeds(t *testing.T) {
 	slices.Reverse(history)
 	s.Sync()
 	s.RequireAll(history)
+
+	require.NoError(t, s.Close())
+	o.Generation = 1
+	_, err = server.Start(t.Context(), o, slog.Default())
+	require.ErrorContains(t, err, "start with --generation 2")
 }
 
 func TestWithRedisDownReadsAreRightAndSyncIs503(t *testing.T) {

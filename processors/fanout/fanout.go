@@ -4,8 +4,6 @@
 package fanout
 
 import (
-	"time"
-
 	"github.com/freshetfeed/freshet/codecs"
 	"github.com/freshetfeed/freshet/processors/graph"
 	"github.com/freshetfeed/freshet/processors/posts"
@@ -26,7 +24,7 @@ var (
 	// PulledAuthors has a key for each author in Pulled.
 	PulledAuthors = topology.NewTable("pulled-authors", topology.String)
 	// Deliveries holds entries with the readers to push them to. All readers of a record belong to its partition.
-	Deliveries = topology.NewStream("deliveries", codecs.Binary[Delivery](), topology.Retention(3*24*time.Hour))
+	Deliveries = topology.NewStream("deliveries", codecs.Binary[Delivery]())
 
 	erased = topology.NewTable("erased-authors", topology.String)
 	sever  = topology.NewSweep("sever")

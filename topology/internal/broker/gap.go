@@ -17,3 +17,11 @@ func (c *Client) Gaps(ctx context.Context, partitions []Partition) (map[Partitio
 	}
 	return gaps, nil
 }
+
+// Forget makes [Client.Ends] look at a partition anew. If its last record was a tombstone, compaction may have removed
+// that since, and a restore would wait for it for ever.
+func (c *Client) Forget(p Partition) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.ends, p)
+}
