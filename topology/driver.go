@@ -315,12 +315,25 @@ func (d *Driver) publish(_ context.Context, records broker.Records) error {
 	return errors.Join(d.append(records), d.settle())
 }
 
-func (d *Driver) read(_ context.Context, p broker.Partition, visit func(*message) bool) error {
+func (d *Driver) log(p broker.Partition) []*message {
 	d.mu.Lock()
-	log := d.logs[p]
-	d.mu.Unlock()
-	for _, m := range log {
-		if !visit(m) {
+	defer d.mu.Unlock()
+	return d.logs[p]
+}
+
+func (d *Driver) end(_ context.Context, p broker.Partition) (int64, error) {
+	return int64(len(d.log(p))), nil
+}
+
+func (d *Driver) offsetAt(_ context.Context, p broker.Partition, at time.Time) (int64, error) {
+	i, _ := slices.BinarySearchFunc(d.log(p), at, func(m *message, at time.Time) int { return m.Timestamp.Compare(at) })
+	return int64(i), nil
+}
+
+func (d *Driver) read(_ context.Context, p broker.Partition, from, to int64, visit func(*message) bool) error {
+	log := d.log(p)
+	for offset := from; offset < min(to, int64(len(log))); offset++ {
+		if !visit(log[offset]) {
 			break
 		}
 	}

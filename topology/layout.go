@@ -165,6 +165,7 @@ func (l *layout) topics() (topics []broker.Topic) {
 	for _, s := range l.streams {
 		topics = append(topics, broker.Topic{
 			Name: l.topic(s), Partitions: l.partitions(s), Compacted: s.compacted, Retention: s.retention, MaxBytes: s.maxBytes, Borrowed: s.topic != "",
+			Enforced: s.enforced,
 		})
 	}
 	for _, p := range l.plans {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"math"
 	"time"
 
 	"github.com/IBM/sarama"
@@ -69,7 +70,9 @@ type Host interface {
 
 	bound() *layout
 	publish(ctx context.Context, records broker.Records) error
-	read(ctx context.Context, p broker.Partition, visit func(*message) bool) error
+	read(ctx context.Context, p broker.Partition, from, to int64, visit func(*message) bool) error
+	offsetAt(ctx context.Context, p broker.Partition, at time.Time) (int64, error)
+	end(ctx context.Context, p broker.Partition) (int64, error)
 	replica(topic string) *replica
 }
 
@@ -118,7 +121,7 @@ func (s *Stream[V]) Read(ctx context.Context, host Host) iter.Seq2[Record[V], er
 		topic, partitions, err := host.bound().locate(s.def)
 		space, more := host.bound().space(s.def.table), true
 		for p := int32(0); p < partitions && more && err == nil; p++ {
-			err = host.read(ctx, broker.Partition{Topic: topic, Index: p}, func(m *message) bool {
+			err = host.read(ctx, broker.Partition{Topic: topic, Index: p}, 0, math.MaxInt64, func(m *message) bool {
 				if _, ours := space.key(string(m.Key)); ours || s.def.table == nil {
 					more = yield(s.record(space, m))
 				}

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/IBM/sarama"
 	"github.com/gofrs/flock"
@@ -152,10 +153,14 @@ func (r *Runtime) dial(adjust func(*sarama.Config)) (*broker.Client, error) {
 		adjust(config)
 	}
 	client, err := broker.Dial(r.layout.config.Brokers, config)
-	if err == nil {
-		r.closers = append(r.closers, client.Close)
+	if err != nil {
+		return nil, err
 	}
-	return client, err
+	r.closers, client.Snappy = append(r.closers, client.Close), map[string]bool{}
+	for _, s := range r.layout.streams {
+		client.Snappy[r.layout.topic(s)] = s.snappy
+	}
+	return client, nil
 }
 
 // storeOptions places the local copy of some tables of a topic, or with none the keeper's own.
@@ -184,12 +189,21 @@ func (r *Runtime) bound() *layout { return r.layout }
 
 func (r *Runtime) replica(topic string) *replica { return r.replicas[topic] }
 
-func (r *Runtime) read(ctx context.Context, p broker.Partition, visit func(*message) bool) error {
+func (r *Runtime) offsetAt(ctx context.Context, p broker.Partition, at time.Time) (int64, error) {
+	return r.client.OffsetAt(ctx, p, at)
+}
+
+func (r *Runtime) end(ctx context.Context, p broker.Partition) (int64, error) {
+	high, err := r.client.HighWatermarks(ctx, []broker.Partition{p})
+	return high[p], err
+}
+
+func (r *Runtime) read(ctx context.Context, p broker.Partition, from, to int64, visit func(*message) bool) error {
 	ends, err := r.client.Ends(ctx, []broker.Partition{p})
 	if err != nil {
 		return err
 	}
-	return r.client.Read(ctx, p, 0, ends[p], func(batch *sarama.RecordBatch, record *sarama.Record) bool {
+	return r.client.Read(ctx, p, from, min(to, ends[p]), func(batch *sarama.RecordBatch, record *sarama.Record) bool {
 		at := batch.FirstTimestamp.Add(record.TimestampDelta)
 		if batch.LogAppendTime {
 			at = batch.MaxTimestamp

@@ -34,6 +34,8 @@ type streamShape struct {
 	external    bool
 	foreign     bool
 	compacted   bool
+	enforced    bool // the retention is set on a topic that exists, too
+	snappy      bool
 }
 
 // StreamOption changes how a stream's topic is named or kept.
@@ -65,6 +67,14 @@ func Partitions(n int32) StreamOption { return func(d *streamDef) { d.partitions
 
 // Retention sets how long a new topic keeps its records. 0 is for ever.
 func Retention(keep time.Duration) StreamOption { return func(d *streamDef) { d.retention = keep } }
+
+// EnforcedRetention is [Retention] for a program that relies on it: each start also sets it on a topic that exists.
+func EnforcedRetention(keep time.Duration) StreamOption {
+	return func(d *streamDef) { d.retention, d.enforced = keep, true }
+}
+
+// Snappy compresses a stream's records with snappy, whatever the clients' configuration says.
+func Snappy() StreamOption { return func(d *streamDef) { d.snappy = true } }
 
 // Compacted keeps the last record of each key for ever.
 func Compacted() StreamOption { return func(d *streamDef) { d.compacted, d.retention = true, 0 } }

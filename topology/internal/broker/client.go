@@ -41,6 +41,8 @@ func byTopic(partitions []Partition) map[string][]int32 {
 // with a consumer, whose fetches wait for data.
 type Client struct {
 	sarama.Client
+	// Snappy names the topics whose batches are compressed with snappy. It is set before the first write.
+	Snappy map[string]bool
 
 	mu   sync.Mutex
 	ends map[Partition]knownEnd

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/IBM/sarama"
 )
@@ -44,6 +45,20 @@ func (c *Client) Starts(ctx context.Context, partitions []Partition) (map[Partit
 // HighWatermarks returns the offset that each partition's next record will get.
 func (c *Client) HighWatermarks(ctx context.Context, partitions []Partition) (map[Partition]int64, error) {
 	return c.offsets(ctx, partitions, sarama.OffsetNewest, sarama.ReadUncommitted)
+}
+
+// OffsetAt returns the first offset whose timestamp is not before a time, or the high watermark if there is none.
+func (c *Client) OffsetAt(ctx context.Context, p Partition, at time.Time) (int64, error) {
+	high, err := c.HighWatermarks(ctx, []Partition{p}) // First, so that no record slips in between the two answers.
+	if err != nil {
+		return 0, err
+	}
+	millis := at.Add(time.Millisecond - 1).UnixMilli()
+	found, err := c.offsets(ctx, []Partition{p}, max(millis, 0), sarama.ReadUncommitted)
+	if found[p] < 0 {
+		return high[p], err
+	}
+	return found[p], err
 }
 
 // Ends waits for the transactions that are open now to finish, then returns for each partition the offset after its

@@ -20,6 +20,7 @@ type Topic struct {
 	Partitions int32
 	Compacted  bool
 	Retention  time.Duration // 0 is for ever
+	Enforced   bool          // Retention also replaces that of a topic that exists
 	MaxBytes   int           // 0 leaves the broker's limit
 	Borrowed   bool          // someone else creates and configures it
 }
@@ -63,8 +64,11 @@ func (c *Client) EnsureTopics(ctx context.Context, topics []Topic) (map[string]s
 				return err
 			}
 			missing, err := inspect(controller, topics, ids)
-			if err != nil || len(missing) == 0 {
+			if err != nil {
 				return err
+			}
+			if len(missing) == 0 {
+				return enforceRetention(controller, topics)
 			}
 			return create(controller, missing, len(c.Brokers()))
 		})
@@ -137,6 +141,32 @@ func create(b *sarama.Broker, topics []Topic, brokers int) error {
 	for name, outcome := range response.TopicErrors {
 		if outcome.Err != sarama.ErrNoError && outcome.Err != sarama.ErrTopicAlreadyExists {
 			return fmt.Errorf("create topic %s: %w", name, outcome)
+		}
+	}
+	return nil
+}
+
+func enforceRetention(b *sarama.Broker, topics []Topic) error {
+	const setting = "retention.ms"
+	request := &sarama.IncrementalAlterConfigsRequest{}
+	for _, t := range topics {
+		if t.Enforced && !t.Borrowed {
+			entry := sarama.IncrementalAlterConfigsEntry{Operation: sarama.IncrementalAlterConfigsOperationSet, Value: t.detail(1).ConfigEntries[setting]}
+			request.Resources = append(request.Resources, &sarama.IncrementalAlterConfigsResource{
+				Type: sarama.TopicResource, Name: t.Name, ConfigEntries: map[string]sarama.IncrementalAlterConfigsEntry{setting: entry},
+			})
+		}
+	}
+	if len(request.Resources) == 0 {
+		return nil
+	}
+	response, err := b.IncrementalAlterConfigs(request)
+	if err != nil {
+		return err
+	}
+	for _, r := range response.Resources {
+		if err := check(sarama.KError(r.ErrorCode)); err != nil {
+			return fmt.Errorf("set the retention of topic %s: %w", r.Name, err)
 		}
 	}
 	return nil

@@ -232,6 +232,9 @@ func (w *Writer) batch(p Partition, queue [][]Record) (_ *sarama.RecordBatch, re
 	for i := len(w.slab) - n; i < len(w.slab); i++ {
 		w.pointers = append(w.pointers, &w.slab[i])
 	}
+	if w.client.Snappy[p.Topic] {
+		config.Compression = sarama.CompressionSnappy
+	}
 	now, first := time.Now(), w.sequences[p]
 	w.sequences[p] = (first + int32(n)) & math.MaxInt32 // Sequences wrap to 0.
 	return &sarama.RecordBatch{
