@@ -1,0 +1,108 @@
+package webhooks
+
+import (
+	"iter"
+	"time"
+
+	"github.com/freshetfeed/freshet/codecs"
+	"github.com/freshetfeed/freshet/processors/ingest"
+	"github.com/freshetfeed/freshet/processors/posts"
+	"github.com/freshetfeed/freshet/topology"
+)
+
+var (
+	// Candidates holds the events that some webhook may be due, keyed by their subject.
+	Candidates = topology.NewStream("webhook-candidates", codecs.EventCodec)
+	// engagement holds candidates that need their post to have arrived, keyed by its id.
+	engagement = topology.NewStream("webhook-engagement", codecs.EventCodec)
+
+	beforePost = newWaitingRoom("webhook-before-post")
+)
+
+// subject is the key that an event shares with its edits, deletes and withdrawals. It holds the actor, so nobody else's
+// attempt at one ever meets it.
+func subject(e *codecs.Event) string {
+	kind := e.Verb.Base()
+	if kind == codecs.Comment || kind == codecs.Edit || kind == codecs.Delete {
+		kind = codecs.Post
+	}
+	return codecs.Pair(codecs.Pair(e.ItemID(), e.ActorID), string(kind))
+}
+
+// router drops what no webhook can be due, which is everything while there is none.
+func router(shared *sharedIndex, courier Courier) topology.Group {
+	return topology.Processor("webhook-route",
+		lookUpSubscriptions(), topology.Output(Candidates), topology.Output(engagement),
+		topology.Input(ingest.Activities, func(ctx *topology.Context, _ string, e codecs.Event) error {
+			// A new generation would otherwise read the log before it knows the subscriptions again.
+			if err := courier.Ready(ctx.Context); err != nil {
+				return err
+			}
+			switch index := shared.get(ctx); {
+			case ctx.Deleted() || e.PublishAt < index.earliest || !isSequel(e.Verb) && len(index.Match(&e)) == 0:
+			case e.Verb == codecs.Like || e.Verb == codecs.Share || e.Verb == codecs.Comment || e.Verb == codecs.View:
+				engagement.Emit(ctx, e.ObjectID, e)
+			default:
+				Candidates.Emit(ctx, subject(&e), e)
+			}
+			return nil
+		}),
+	)
+}
+
+// waiter holds engagement back until its post has arrived: only then is it known whether it is public.
+func waiter() topology.Group {
+	return topology.Processor("webhook-wait",
+		topology.Lookup(posts.Posts), beforePost.persist(), topology.Output(Candidates),
+		topology.Input(engagement, func(ctx *topology.Context, post string, e codecs.Event) error {
+			if posts.Posts.Has(ctx, post) {
+				Candidates.Emit(ctx, subject(&e), e)
+			} else {
+				beforePost.hold(ctx, post, e)
+			}
+			return nil
+		}),
+		topology.Input(posts.Posts.Changes(), func(ctx *topology.Context, post string, _ posts.Post) error {
+			for e := range beforePost.release(ctx, post) {
+				Candidates.Emit(ctx, subject(&e), e)
+			}
+			return nil
+		}),
+	)
+}
+
+// maxWait is how long an event waits for what it names. It also bounds how long its text stays here.
+const maxWait = 14 * 24 * time.Hour
+
+// waitingRoom holds events under the key of something that has not arrived.
+type waitingRoom struct {
+	events *topology.Table[codecs.Event]
+	keys   *topology.Table[string] // spares all other keys a scan
+}
+
+func newWaitingRoom(name string) waitingRoom {
+	return waitingRoom{topology.NewTable(name, codecs.EventCodec, topology.TTL(maxWait)), topology.NewTable(name+"-keys", topology.String, topology.TTL(maxWait))}
+}
+
+func (w waitingRoom) persist() topology.Option {
+	return topology.Options(topology.Persist(w.events), topology.Persist(w.keys))
+}
+
+func (w waitingRoom) hold(ctx *topology.Context, key string, e codecs.Event) {
+	w.events.Set(ctx, codecs.Pair(key, e.ActivityID), e)
+	w.keys.Set(ctx, key, "")
+}
+
+func (w waitingRoom) release(ctx *topology.Context, key string) iter.Seq[codecs.Event] {
+	return func(yield func(codecs.Event) bool) {
+		if !w.keys.Has(ctx, key) {
+			return
+		}
+		w.keys.Delete(ctx, key)
+		for held, e := range w.events.Scan(ctx, codecs.Pair(key, "")) {
+			if w.events.Delete(ctx, held); !yield(e) {
+				return
+			}
+		}
+	}
+}
