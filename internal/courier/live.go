@@ -61,7 +61,7 @@ func (l *live) round(ctx context.Context) (worked bool, err error) {
 	}
 	t := &l.task
 	if !s.Exists() || s.Disabled != "" {
-		return l.passOver(), nil
+		return l.passOver(ctx)
 	}
 	if t.NotBefore > now() {
 		return false, nil
@@ -97,17 +97,21 @@ func (l *live) round(ctx context.Context) (worked bool, err error) {
 	return len(outcomes) > 0 || len(t.Retries) != waiting, err
 }
 
-// passOver leaves all that is waiting to a replay.
-func (l *live) passOver() (changed bool) {
+// passOver leaves all that is waiting to a replay, unless the webhook was enabled before the newest entry was logged.
+func (l *live) passOver(ctx context.Context) (changed bool, _ error) {
 	l.mu.Lock()
-	defer l.mu.Unlock()
+	last := l.last
+	l.mu.Unlock()
+	if s, err := l.Get(ctx, l.id); !errors.Is(err, ErrNoWebhook) && (err != nil || s.Disabled == "") {
+		return false, err
+	}
 	t := &l.task
-	changed = t.Next <= l.last || len(t.Retries) > 0 || t.FailingSince != 0
-	if t.Next <= l.last {
-		t.Next, t.Through = l.last+1, now()
+	changed = t.Next <= last || len(t.Retries) > 0 || t.FailingSince != 0
+	if t.Next <= last {
+		t.Next, t.Through = last+1, now()
 	}
 	t.Retries, t.FailingSince, t.NotBefore, l.queue, l.read = nil, 0, 0, nil, t.Next
-	return changed
+	return changed, nil
 }
 
 // room returns how many new entries may fail without overflowing the list of retries.

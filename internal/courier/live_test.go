@@ -40,6 +40,7 @@ func TestRulesAndVisibilityChooseWhatGoesOut(t *testing.T) {
 	}
 	tagged.expect(t, "hush")
 	explicit.expect(t, "dc")
+	inside.expect(t, "p1")
 
 	a.post("p5 cat post p5", "protect cat protect cat", "p6 dan post p6", "suspend mod suspend dan")
 	a.post("d3 bob delete p3")

@@ -9,9 +9,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/alecthomas/kong"
 	"github.com/stretchr/testify/require"
 
 	"github.com/freshetfeed/freshet/internal/courier"
+	"github.com/freshetfeed/freshet/internal/server"
 )
 
 func TestTheSignatureEqualsTheStandardWebhooksVector(t *testing.T) {
@@ -50,6 +52,15 @@ func TestOnlyPublicAndAllowedAddressesPass(t *testing.T) {
 	require.NoError(t, check("10.1.2.3", allowed))
 	require.NoError(t, check("::ffff:10.1.2.3", allowed))
 	require.Error(t, check("10.2.0.1", allowed))
+}
+
+func TestTheFlagTakesRanges(t *testing.T) {
+	var o server.Options
+	_, err := kong.Must(&o).Parse([]string{"--webhook-allow", "127.0.0.0/8,::1/128"})
+	require.NoError(t, err)
+	require.Equal(t, []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8"), netip.MustParsePrefix("::1/128")}, o.Webhooks.Allow)
+	_, err = kong.Must(&o).Parse([]string{"--webhook-allow", "localhost"})
+	require.ErrorContains(t, err, "--webhook-allow")
 }
 
 func TestRetryAfterIsSecondsOrADate(t *testing.T) {

@@ -56,6 +56,9 @@ func (w *worker) replay(ctx context.Context) error {
 func (j *job) run(ctx context.Context) error {
 	t := &j.task
 	from, to := t.From.Time(), t.To.Time()
+	if time.Since(max(t.From, t.Through).Time()) > j.config.Retention+time.Minute {
+		return failure("the rest of the window passed retention while the job had no worker")
+	}
 	if err := j.holdUntil(ctx, t.To); err != nil {
 		return err
 	}
@@ -91,10 +94,6 @@ func (j *job) run(ctx context.Context) error {
 			return err
 		}
 		t.Next, t.Through = entry.Offset+1, codecs.TimeOf(entry.Timestamp)
-	}
-	// Kafka may have dropped the part that was still to come, while the job was slow or no instance ran.
-	if resumed := max(t.From, t.Through); t.Claims > 1 && time.Since(resumed.Time()) > j.config.Retention {
-		return failure("the rest of the window has passed the retention of the delivery log")
 	}
 	last := newMessage(digestOf(j.id, ""), "replay.completed", time.Now(), func(b []byte) []byte {
 		return fmt.Appendf(b, `{"jobId":%q,"webhookId":%q,"from":%q,"to":%q,"delivered":%d}`,

@@ -205,8 +205,8 @@ func TestANewGenerationLogsAndSendsNothingAnew(t *testing.T) {
 	require.NoError(t, c.Open(host, feeds, slog.Default()))
 	require.NoError(t, ingest.Inbox.Publish(ctx, host, topology.Record[[]byte]{Value: []byte(`{"activityId":"e","actorId":"ann","verb":"edit","objectId":"p1","content":"new"}`)}))
 	require.NoError(t, host.Sync(ctx))
-	r.expect(t, "e")
 	end, err := c.Log.End(ctx, host, r.id)
 	require.NoError(t, err)
 	require.EqualValues(t, 2, end)
+	r.expect(t, "e")
 }
