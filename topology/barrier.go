@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -15,7 +16,35 @@ import (
 // barrier cannot tell the records that it waits for from later ones.
 const loopHops = 16
 
-// Sync implements [Host]. It fails when Kafka cannot be reached, and waits for as long as a group is held.
+// patience is how long the barrier waits for a handler that keeps failing.
+const patience = 5 * time.Second
+
+// hold is a partition that a failing handler keeps from going on.
+type hold struct {
+	plan      *plan
+	partition int32
+	since     time.Time
+	cause     error
+}
+
+func (h hold) Error() string {
+	return fmt.Sprintf("%s holds partition %d: %v", h.plan.name, h.partition, h.cause)
+}
+
+func (h hold) Unwrap() error { return h.cause }
+
+// stuck returns a hold of one of this instance's partitions of a group that has outlasted the barrier's patience.
+func (r *Runtime) stuck(p *plan) error {
+	for _, value := range r.held.Range {
+		if h := value.(hold); h.plan == p && time.Since(h.since) > patience {
+			return h
+		}
+	}
+	return nil
+}
+
+// Sync implements [Host]. It waits for as long as groups make progress. It fails when Kafka cannot be reached, or when a
+// handler on this instance has kept failing for 5 seconds.
 func (r *Runtime) Sync(ctx context.Context) error {
 	answer := make(chan error, 1)
 	return exchange(ctx, r.life, r.syncs, answer, answer)
@@ -86,7 +115,7 @@ func (r *Runtime) awaitGroup(ctx context.Context, p *plan) error {
 			for in, end := range ends {
 				// A group that has yet to take up a partition might begin after records that are written next.
 				if at, begun := committed[in]; !begun || at.next < end {
-					return false, err
+					return false, cmp.Or(err, r.stuck(p))
 				}
 			}
 			return true, err

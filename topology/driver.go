@@ -196,7 +196,7 @@ func (d *Driver) CatchUp(_ context.Context, group string) (err error) {
 	defer d.mu.Unlock()
 	for _, t := range d.tasks {
 		if t.plan.name == group && t.held != nil {
-			err = errors.Join(err, fmt.Errorf("%s holds partition %d: %w", group, t.partition, t.held))
+			err = errors.Join(err, hold{plan: t.plan, partition: t.partition, cause: t.held})
 		}
 	}
 	return err

@@ -91,6 +91,17 @@ func TestAnOutageHoldsItsPartitionOnly(t *testing.T) {
 	require.Empty(t, values(t, d, topology.DeadLetters))
 }
 
+func TestSyncReportsAHandlerThatKeepsFailing(t *testing.T) {
+	t.Parallel()
+	var mended atomic.Bool
+	r := start(t, onKafka(t), summing(func(*topology.Context, string, int64) error { return map[bool]error{false: errDown}[mended.Load()] }))
+	send(t, r, numbers, "k", 1)
+	require.ErrorIs(t, r.Sync(testenv.Context(t)), errDown)
+	mended.Store(true)
+	eventually(t, "the record is tried again", func() bool { return r.Sync(t.Context()) == nil })
+	require.Equal(t, []int64{1}, values(t, r, results))
+}
+
 func TestUndeclaredUseHoldsAndSaysTheFix(t *testing.T) {
 	d := drive(t, topology.Processor("careless", topology.Input(numbers, func(ctx *topology.Context, key string, n int64) error {
 		results.Emit(ctx, key, n)

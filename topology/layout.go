@@ -42,7 +42,7 @@ type source struct {
 	inputs  []boundInput
 	writers []*plan // other groups that write it
 	origin  bool    // event time enters here
-	loop    bool    // only the group itself writes it
+	loop    bool    // its records come back from the group's own, and say nothing of event time
 	expires bool
 }
 
@@ -188,7 +188,7 @@ func (p *plan) connect() {
 					from.writers = append(from.writers, l.plan(writer.name))
 				}
 			}
-			from.loop = !s.external && len(from.writers) == 0 && len(l.writers(s)) > 0
+			from.loop = in.feedback || !s.external && len(from.writers) == 0 && len(l.writers(s)) > 0
 			from.origin = !from.loop && (s.timed || s.external || s.table != nil || len(from.writers) == 0)
 			p.sources = append(p.sources, from)
 		}
@@ -217,7 +217,7 @@ func (p *plan) spreadTime() {
 		return
 	}
 	for _, from := range p.sources {
-		if from.origin {
+		if from.origin || from.inputs[0].feedback {
 			continue
 		}
 		for _, writer := range append(slices.Clone(from.writers), p) {

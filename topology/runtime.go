@@ -30,6 +30,7 @@ type Runtime struct {
 	cache    *store.Cache
 	topicIDs map[string]string
 	replicas map[string]*replica // by changelog
+	held     sync.Map            // the hold of each *worker whose handler keeps failing
 	posts    chan *posting
 	syncs    chan chan<- error
 

@@ -67,6 +67,12 @@ func (w *worker) work(batch []*message) error {
 			return err
 		}
 	}
+	var since time.Time
+	defer func() {
+		if !since.IsZero() {
+			w.session.runtime.held.Delete(w)
+		}
+	}()
 	for {
 		if err := w.align(); err != nil {
 			return err
@@ -75,6 +81,10 @@ func (w *worker) work(batch []*message) error {
 		if batch, err = w.step(batch); err == nil || errors.As(err, new(fatal)) {
 			return err
 		}
+		if w.failures == 1 || since.IsZero() {
+			since = time.Now()
+		}
+		w.session.runtime.held.Store(w, hold{w.plan, w.partition, since, err})
 		if w.failures&(w.failures-1) == 0 { // At each power of two, so that a long outage does not flood the log.
 			w.session.log.Warn("holding the partition and trying again", "partition", w.partition, "attempts", w.failures, "error", err)
 		}

@@ -16,11 +16,11 @@ type AccountPage struct {
 
 // Followers returns a page of those who follow an account.
 func (f *Feeds) Followers(account string, q Query) (AccountPage, error) {
-	count, err := f.app().followerCounts.Get(account)
+	count, err := f.followerCounts.Get(account)
 	if err != nil {
 		return AccountPage{}, err
 	}
-	return listAccounts(f, "followers", account, int(count), q, f.app().followers, func(string) bool { return true })
+	return listAccounts(f, "followers", account, int(count), q, f.followers, func(string) bool { return true })
 }
 
 // Following returns a page of those whom an account follows.
@@ -37,7 +37,7 @@ func listAccounts[V any](f *Feeds, list, account string, count int, q Query, pai
 	if err := checkID("the account's id", account); err != nil {
 		return page, err
 	}
-	if status, err := f.app().statuses.Get(account); err != nil {
+	if status, err := f.statuses.Get(account); err != nil {
 		return page, err
 	} else if status.Erased {
 		return page, ErrNotFound

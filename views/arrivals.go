@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/freshetfeed/freshet/codecs"
-	"github.com/freshetfeed/freshet/processors/ingest"
 )
 
 // Refreshing goes by the order of receipt, which is the inbox's offsets, and not by publishAt. A token says below which
@@ -48,64 +47,54 @@ func (h *horizon) Wire(w *codecs.Wire) {
 	})
 }
 
-// arrivalOf returns when an entry reached timelines: a share does so once both it and its post are there.
-func arrivalOf(e *Entry) (arrival, codecs.Time) {
-	last := &e.Event
-	if e.Object != nil && last.ReceivedBefore(*e.Object) {
-		last = e.Object
+// lastToArrive returns the event with which an entry reached timelines: a share does so once its post is there too.
+func (e *Entry) lastToArrive() *codecs.Event {
+	if e.Object != nil && e.ReceivedBefore(*e.Object) {
+		return e.Object
 	}
-	return arrival{last.Sequence, int64(crc32.ChecksumIEEE([]byte(e.ActivityID)))}, last.ReceivedAt
+	return &e.Event
+}
+
+func (e *Entry) arrival() arrival {
+	return arrival{e.lastToArrive().Sequence, int64(crc32.ChecksumIEEE([]byte(e.ActivityID)))}
 }
 
 func (h *horizon) isNews(e *Entry) bool {
-	a, received := arrivalOf(e)
-	return a.offset >= h.shown && received > h.issued-codecs.Time(inboxAge.Microseconds()) && !slices.Contains(h.known, a)
+	last := e.lastToArrive()
+	return last.Sequence >= h.shown && last.ReceivedAt > h.issued-codecs.Time(inboxAge.Microseconds()) && !slices.Contains(h.known, e.arrival())
 }
 
-// Home is [Feeds.Timeline] with refreshing. A first page has a refresh token. With q.Since set to one, it returns only
-// what has reached the reader after that token's page was made.
-func (f *Feeds) Home(ctx context.Context, q Query) (page Page, err error) {
-	scope := codecs.Pair("refresh", q.Reader)
-	next := horizon{issued: codecs.TimeOf(time.Now()), shown: f.app().shown.Load()}
-	if q.Since == "" {
-		page, err = f.Timeline(ctx, q)
-	} else {
-		var last horizon
-		if last, err = unseal(f.cursors, horizonCodec, scope, q.Since); err != nil {
-			return page, err
-		}
-		if time.Since(last.issued.Time()) > cursorLife {
-			return page, ErrCursorExpired
-		}
-		// Another instance may have been further on.
-		next.shown, next.known = max(next.shown, last.shown), last.known
-		page, err = f.arrivals(ctx, q, last)
-	}
-	if err != nil || q.Cursor != "" {
-		return page, err
-	}
-	for i := range page.Entries {
-		if a, _ := arrivalOf(&page.Entries[i]); a.offset >= next.shown {
-			next.known = append(next.known, a)
+// horizons returns the horizon that a query gives, if any, and the one for the page that is about to be read.
+func (f *Feeds) horizons(q Query) (since, next horizon, err error) {
+	if q.Since != "" {
+		since, err = unseal(f.cursors, horizonCodec, codecs.Pair("refresh", q.Reader), q.Since)
+		if err == nil && time.Since(since.issued.Time()) > cursorLife {
+			err = ErrCursorExpired
 		}
 	}
-	next.known = slices.DeleteFunc(next.known, func(a arrival) bool { return a.offset < next.shown })
-	next.known = next.known[max(len(next.known)-maxKnown, 0):]
-	body, err := horizonCodec.Append(nil, next)
-	page.Refresh = f.cursors.seal(scope, body)
-	return page, err
+	// The instance that made the token may have been further on.
+	return since, horizon{codecs.TimeOf(time.Now()), max(f.settled.Load(), since.shown), slices.Clone(since.known)}, err
 }
 
-func (f *Feeds) arrivals(ctx context.Context, q Query, since horizon) (Page, error) {
-	state, err := f.readerState(q.Reader)
-	if err != nil {
-		return Page{}, err
+func (f *Feeds) refreshToken(reader string, h horizon, page []Entry) (string, error) {
+	h.known = slices.DeleteFunc(h.known, func(a arrival) bool { return a.offset < h.shown })
+	for i := range page {
+		if last := page[i].lastToArrive(); last.Sequence >= h.shown {
+			h.known = append(h.known, page[i].arrival())
+		}
 	}
-	v, t, older := viewer{feeds: f, reader: q.Reader}, &timeline{Feeds: f, readerState: state, cached: state.token != ""}, 0
-	page, err := v.page(ctx, "arrivals", q, true, func(ctx context.Context, after codecs.Ref, _ int) (news []codecs.Ref, last bool, err error) {
+	h.known = h.known[max(len(h.known)-maxKnown, 0):]
+	body, err := horizonCodec.Append(nil, h)
+	return f.cursors.seal(codecs.Pair("refresh", reader), body), err
+}
+
+// arrivals narrows a timeline to what is news since a horizon.
+func (v viewer) arrivals(timeline refSource, since horizon) refSource {
+	older := 0
+	return func(ctx context.Context, after codecs.Ref, _ int) (news []codecs.Ref, last bool, err error) {
 		for len(news) == 0 && !last {
 			var refs []codecs.Ref
-			if refs, last, err = t.next(ctx, after, lateDepth); err != nil {
+			if refs, last, err = timeline(ctx, after, lateDepth); err != nil {
 				return nil, false, err
 			}
 			for _, after = range refs {
@@ -122,34 +111,14 @@ func (f *Feeds) arrivals(ctx context.Context, q Query, since horizon) (Page, err
 			last = last || older >= lateDepth
 		}
 		return news, last, nil
-	})
-	if err == nil && (!t.vouched || state.fading) {
-		f.queue.add(q.Reader, !t.vouched)
 	}
-	return page, err
 }
 
-// Settle is [Feeds.Sync], and notes how much of the inbox shows on every read afterwards.
-func (f *Feeds) Settle(ctx context.Context) error {
-	// A failure here comes again in Sync, which also notices a broker that has gone silent.
-	brief, cancel := context.WithTimeout(ctx, time.Second)
-	_ = f.host.CatchUp(brief, ingest.ParserName)
-	cancel()
-	parsed, _ := f.app().progress.Get("")
-	if err := f.Sync(ctx); err != nil {
-		return err
-	}
-	for shown := f.app().shown.Load(); shown < parsed && !f.app().shown.CompareAndSwap(shown, parsed); {
-		shown = f.app().shown.Load()
-	}
-	return nil
-}
-
-// TrackArrivals settles once a second while events come, until ctx ends.
-func (f *Feeds) TrackArrivals(ctx context.Context) {
+// trackArrivals syncs once a second while events come, which keeps tokens short.
+func (f *Feeds) trackArrivals(ctx context.Context) {
 	for pause(ctx, time.Second) {
-		if parsed, _ := f.app().progress.Get(""); parsed > f.app().shown.Load() {
-			_ = f.Settle(ctx) // Tokens stay right meanwhile, and only name more entries.
+		if parsed, _ := f.progress.Get(""); parsed > f.settled.Load() {
+			_ = f.Sync(ctx) // Tokens stay right meanwhile.
 		}
 	}
 }

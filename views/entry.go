@@ -43,11 +43,11 @@ func (v viewer) entry(ref codecs.Ref, followed bool) (entry Entry, visible bool,
 
 // engage adds a post's totals, and the reader's part in them.
 func (v viewer) engage(entry *Entry, post string) (err error) {
-	if entry.Totals, err = v.feeds.app().totals.Get(post); err != nil || v.reader == "" || entry.Totals.Like+entry.Totals.Share == 0 {
+	if entry.Totals, err = v.feeds.totals.Get(post); err != nil || v.reader == "" || entry.Totals.Like+entry.Totals.Share == 0 {
 		return err
 	}
 	key := codecs.Pair(post, v.reader)
-	like, err := v.feeds.app().likes.Get(key)
+	like, err := v.feeds.likes.Get(key)
 	if entry.Liked = like.On; err == nil && entry.Totals.Share > 0 {
 		var share codecs.Event
 		share, err = v.feeds.shares.Get(key)

@@ -44,7 +44,7 @@ func (f *Feeds) exportable(e *codecs.Event) (bool, error) {
 	e.Meta = oneLine.Replace(e.Meta)
 	account, item := erasure.Scopes(e)
 	for _, scope := range []string{account, item} {
-		if _, gone, err := f.app().gone.Find(scope); err != nil {
+		if _, gone, err := f.gone.Find(scope); err != nil {
 			return false, err
 		} else if gone {
 			*e = e.WithoutText()

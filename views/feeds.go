@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/freshetfeed/freshet/codecs"
@@ -14,10 +15,13 @@ import (
 	"github.com/freshetfeed/freshet/internal/control"
 	"github.com/freshetfeed/freshet/internal/search"
 	"github.com/freshetfeed/freshet/processors"
+	"github.com/freshetfeed/freshet/processors/erasure"
 	"github.com/freshetfeed/freshet/processors/fanout"
 	"github.com/freshetfeed/freshet/processors/graph"
+	"github.com/freshetfeed/freshet/processors/ingest"
 	"github.com/freshetfeed/freshet/processors/posts"
 	"github.com/freshetfeed/freshet/processors/tiers"
+	"github.com/freshetfeed/freshet/processors/totals"
 	"github.com/freshetfeed/freshet/topology"
 )
 
@@ -25,10 +29,12 @@ import (
 func Parts() []topology.Part {
 	return []topology.Part{
 		control.Topic,
-		topology.Serve(posts.Posts), topology.Serve(posts.Shares),
-		topology.Serve(graph.Ties), topology.Serve(graph.Accounts),
+		topology.Serve(ingest.Progress), topology.Serve(erasure.Gone),
+		topology.Serve(posts.Posts), topology.Serve(posts.Comments), topology.Serve(posts.Shares),
+		topology.Serve(totals.ByPost), topology.Serve(totals.Likes), topology.Serve(totals.Threads),
+		topology.Serve(graph.Ties), topology.Serve(graph.Accounts), topology.Serve(graph.Statuses),
 		topology.Serve(tiers.Active),
-		topology.Serve(fanout.Pulled), topology.Serve(fanout.PulledAuthors),
+		topology.Serve(fanout.Followers), topology.Serve(fanout.FollowerCounts), topology.Serve(fanout.Pulled), topology.Serve(fanout.PulledAuthors),
 	}
 }
 
@@ -40,14 +46,24 @@ type Feeds struct {
 	window time.Duration
 	log    *slog.Logger
 
-	posts         *topology.View[posts.Post]
-	shares        *topology.View[codecs.Event]
-	ties          *topology.View[graph.Tie]
-	accounts      *topology.View[graph.Account]
-	active        *topology.View[tiers.Spell]
-	pulled        *topology.View[codecs.Ref]
-	pulledAuthors *topology.View[string]
+	progress       *topology.View[int64]
+	gone           *topology.View[string]
+	posts          *topology.View[posts.Post]
+	comments       *topology.View[posts.Post]
+	shares         *topology.View[codecs.Event]
+	totals         *topology.View[totals.Totals]
+	likes          *topology.View[codecs.Switch]
+	threads        *topology.View[string]
+	ties           *topology.View[graph.Tie]
+	accounts       *topology.View[graph.Account]
+	statuses       *topology.View[graph.Status]
+	active         *topology.View[tiers.Spell]
+	followers      *topology.View[string]
+	followerCounts *topology.View[int64]
+	pulled         *topology.View[codecs.Ref]
+	pulledAuthors  *topology.View[string]
 
+	settled atomic.Int64 // everything below this offset of the inbox shows on every read
 	ranks   ranks
 	cursors cursors
 	era     int
@@ -59,26 +75,33 @@ type Feeds struct {
 // Open returns the feeds of a running topology. They are right once [Feeds.Sync] has returned for the first time.
 func Open(ctx context.Context, host topology.Host, c processors.Config, log *slog.Logger) (*Feeds, error) {
 	f := &Feeds{host: host, cache: c.Cache, index: c.Index, window: c.ActiveWindow, log: log}
-	var errs [9]error
-	f.posts, errs[0] = posts.Posts.View(host)
-	f.shares, errs[1] = posts.Shares.View(host)
-	f.ties, errs[2] = graph.Ties.View(host)
-	f.accounts, errs[3] = graph.Accounts.View(host)
-	f.active, errs[4] = tiers.Active.View(host)
-	f.pulled, errs[5] = fanout.Pulled.View(host)
-	f.pulledAuthors, errs[6] = fanout.PulledAuthors.View(host)
-	f.cursors.key, errs[7] = control.CursorKey(ctx, host)
-	f.era, errs[8] = control.CacheEra(ctx, host, c.Cache.Identity())
-	if err := errors.Join(errs[:]...); err != nil {
+	var keyErr, eraErr error
+	f.cursors.key, keyErr = control.CursorKey(ctx, host)
+	f.era, eraErr = control.CacheEra(ctx, host, c.Cache.Identity())
+	err := errors.Join(keyErr, eraErr,
+		bind(&f.progress, ingest.Progress, host), bind(&f.gone, erasure.Gone, host),
+		bind(&f.posts, posts.Posts, host), bind(&f.comments, posts.Comments, host), bind(&f.shares, posts.Shares, host),
+		bind(&f.totals, totals.ByPost, host), bind(&f.likes, totals.Likes, host), bind(&f.threads, totals.Threads, host),
+		bind(&f.ties, graph.Ties, host), bind(&f.accounts, graph.Accounts, host), bind(&f.statuses, graph.Statuses, host),
+		bind(&f.active, tiers.Active, host),
+		bind(&f.followers, fanout.Followers, host), bind(&f.followerCounts, fanout.FollowerCounts, host),
+		bind(&f.pulled, fanout.Pulled, host), bind(&f.pulledAuthors, fanout.PulledAuthors, host))
+	if err != nil {
 		return nil, err
 	}
 	f.queue.waiting = make(chan struct{}, 1)
 	ctx, f.stop = context.WithCancel(context.WithoutCancel(ctx))
 	f.running.Go(func() { f.runWarmer(ctx) })
+	f.running.Go(func() { f.trackArrivals(ctx) })
 	return f, nil
 }
 
-// Close stops the refilling of caches.
+func bind[V any](view **topology.View[V], table *topology.Table[V], host topology.Host) (err error) {
+	*view, err = table.View(host)
+	return err
+}
+
+// Close stops the work in the background.
 func (f *Feeds) Close() error {
 	f.stop()
 	f.running.Wait()
@@ -100,11 +123,21 @@ func (f *Feeds) Sync(ctx context.Context) error {
 			}
 		}
 	})
+	if err := f.host.CatchUp(ctx, ingest.ParserName); err != nil {
+		return err
+	}
+	parsed, err := f.progress.Get("")
+	if err != nil {
+		return err
+	}
 	if err := f.host.Sync(ctx); err != nil {
 		return err
 	}
 	if err := f.index.Refresh(ctx); err != nil {
 		return err
+	}
+	for shown := f.settled.Load(); shown < parsed && !f.settled.CompareAndSwap(shown, parsed); {
+		shown = f.settled.Load()
 	}
 	return f.cache.NoteSync(ctx)
 }

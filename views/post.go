@@ -48,8 +48,8 @@ func (f *Feeds) Comments(postID string, q Query) (Page, error) {
 			from = totals.ThreadKey(postID, *after) + "\x00"
 		}
 		var failed error
-		err := f.app().threads.Scan(codecs.Pair(postID, ""), from, func(_, id string) bool {
-			comment, err := f.app().comments.Get(id)
+		err := f.threads.Scan(codecs.Pair(postID, ""), from, func(_, id string) bool {
+			comment, err := f.comments.Get(id)
 			_, visible, err := v.sees(&comment, err)
 			failed = err
 			return err == nil && (!visible || add(Entry{Event: comment.Event}))

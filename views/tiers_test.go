@@ -43,7 +43,7 @@ func TestOnlyActiveReadersArePushedTo(t *testing.T) {
 func TestAnAuthorCanCrossThePushLimitBothWays(t *testing.T) {
 	d := drive(t, 1000, 1)
 	d.send("1 reader follow a")
-	d.check("timeline reader:")
+	require.NoError(t, d.feeds.Warm(t.Context(), "reader"))
 	d.send("2 a post pushed", "3 other follow a", "4 a post pulled", "5 other unfollow a", "6 a post pushed-again")
 	require.Equal(t, []string{"pushed", "pushed-again"}, d.cached("reader"))
 	d.check("timeline reader: pushed-again pulled pushed")

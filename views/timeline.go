@@ -13,22 +13,40 @@ import (
 // Timeline returns a page of the posts and shares of a reader and of those whom the reader follows. It comes from the
 // cache and the pulled authors as far back as the cache vouches, and from the search index beyond that, for a reader
 // with no valid cache, and while Redis is down.
+//
+// A first page has a refresh token. With q.Since set to one, the page holds only what has reached the reader after that
+// token's page was made.
 func (f *Feeds) Timeline(ctx context.Context, q Query) (Page, error) {
 	if err := checkID("userId", q.Reader); err != nil {
+		return Page{}, err
+	}
+	since, next, err := f.horizons(q)
+	if err != nil {
 		return Page{}, err
 	}
 	state, err := f.readerState(q.Reader)
 	if err != nil {
 		return Page{}, err
 	}
-	t := &timeline{Feeds: f, readerState: state, cached: state.token != ""}
-	page, err := viewer{feeds: f, reader: q.Reader}.page(ctx, "timeline", q, true, t.next)
-	if err == nil && (!t.vouched || state.fading) {
+	v, t := viewer{feeds: f, reader: q.Reader}, &timeline{Feeds: f, readerState: state, cached: state.token != ""}
+	feed, source := "timeline", refSource(t.next)
+	if q.Since != "" {
+		feed, source = "arrivals", v.arrivals(source, since)
+	}
+	page, err := v.page(ctx, feed, q, true, source)
+	if err != nil {
+		return page, err
+	}
+	if !t.vouched || state.fading {
 		f.queue.add(q.Reader, !t.vouched)
 	}
-	if limit, _ := q.size(); err == nil && q.Cursor == "" && len(page.Entries) < limit {
+	if q.Cursor != "" {
+		return page, nil
+	}
+	if limit, _ := q.size(); q.Since == "" && len(page.Entries) < limit {
 		page.Suggested = f.suggest(ctx, q.Reader, page.Entries, limit-len(page.Entries))
 	}
+	page.Refresh, err = f.refreshToken(q.Reader, next, page.Entries)
 	return page, err
 }
 

@@ -31,7 +31,7 @@ type viewer struct {
 }
 
 func (v viewer) standing(other string) (standing, error) {
-	status, err := v.feeds.app().statuses.Get(other)
+	status, err := v.feeds.statuses.Get(other)
 	s := standing{self: v.reader == other, protected: status.Protected.On, silenced: status.Silenced()}
 	if err != nil || v.reader == "" || s.self {
 		return s, err
@@ -81,7 +81,7 @@ func (f *Feeds) PublicActivity(e codecs.Event) (bool, error) {
 	postID := e.ObjectID
 	post, isPost, err := f.posts.Find(postID)
 	if e.Verb == codecs.Comment || e.Verb == codecs.Edit && err == nil && (!isPost || post.ActorID != e.ActorID) {
-		comment, err := f.app().comments.Get(e.ItemID())
+		comment, err := f.comments.Get(e.ItemID())
 		if _, visible, err := stranger.sees(&comment, err); !visible || comment.ActorID != e.ActorID {
 			return false, err
 		}

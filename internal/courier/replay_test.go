@@ -193,7 +193,7 @@ func TestANewGenerationLogsAndSendsNothingAnew(t *testing.T) {
 	timelines, err := cache.Open(testenv.Redis(t), o.Namespace+":g2:", o.FeedCap)
 	require.NoError(t, err)
 	config := processors.Config{PushLimit: o.PushLimit, ActiveWindow: o.ActiveWindow, Cache: timelines, Index: search.NewBleve(t.TempDir())}
-	graph, err := topology.New(slices.Concat(processors.Standard(config), views.Parts(), views.AppParts(), c.Parts())...)
+	graph, err := topology.New(slices.Concat(processors.Standard(config), views.Parts(), c.Parts())...)
 	require.NoError(t, err)
 	host, err := topology.Start(ctx, graph, topology.Config{Brokers: o.Kafka, Dir: t.TempDir(), Namespace: o.Namespace, Partitions: o.Partitions, Generation: 2})
 	require.NoError(t, err)

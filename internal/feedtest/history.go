@@ -47,9 +47,10 @@ func History(random *rand.Rand, size int) []Event {
 				e.ActorID = post.ActorID
 			}
 		}
-		if e.Verb == "post" || e.Verb == "edit" {
+		switch e.Verb {
+		case "post", "edit":
 			describe(random, &e)
-		} else if e.Verb == "comment" || e.Verb == "share" {
+		case "comment", "share":
 			e.Content = new("about " + e.ObjectID)
 		}
 		if e.Verb == "comment" {

@@ -40,7 +40,7 @@ func Graph(extensions []Extension) (*topology.Topology, error) {
 }
 
 func graphOf(config processors.Config, features []feature, extensions []Extension) (*topology.Topology, error) {
-	parts := slices.Concat(processors.Standard(config), views.Parts(), views.AppParts())
+	parts := slices.Concat(processors.Standard(config), views.Parts())
 	for _, f := range features {
 		parts = append(parts, f.parts...)
 	}
@@ -238,10 +238,9 @@ func (s *Server) serve(ctx context.Context, listener net.Listener) {
 			s.log.Error("HTTP has stopped", "error", err)
 		}
 	})
-	running.Go(func() { s.Feeds.TrackArrivals(ctx) })
 	running.Go(func() {
 		for {
-			err := s.Feeds.Settle(ctx)
+			err := s.Feeds.Sync(ctx)
 			if err == nil {
 				s.SetReady(true)
 				close(s.Ready)

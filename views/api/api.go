@@ -38,7 +38,7 @@ func New(host topology.Host, graph *topology.Topology, feeds *views.Feeds, keys 
 	a.router.NotFoundHandler = a.serve(a.keyed(refuse(http.StatusNotFound, "there is no such route")))
 	a.router.MethodNotAllowedHandler = a.serve(a.keyed(refuse(http.StatusMethodNotAllowed, "the route does not take this method")))
 
-	a.Handle(http.MethodGet, "/feed/timeline", a.home)
+	a.Handle(http.MethodGet, "/feed/timeline", a.timeline)
 	a.Handle(http.MethodGet, "/feed/profile", a.profile)
 	a.addPostRoutes()
 	a.Handle(http.MethodGet, "/admin/export", a.export)
@@ -104,7 +104,7 @@ func status(word string) Handler {
 }
 
 func (a *API) sync(w http.ResponseWriter, r *http.Request) error {
-	if err := a.Feeds.Settle(r.Context()); err != nil {
+	if err := a.Feeds.Sync(r.Context()); err != nil {
 		return err
 	}
 	a.SetReady(true)

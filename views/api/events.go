@@ -70,7 +70,7 @@ func (a *API) postEvents(w http.ResponseWriter, r *http.Request) error {
 	}
 	status := http.StatusAccepted
 	if wait {
-		if err := a.Feeds.Settle(r.Context()); err != nil {
+		if err := a.Feeds.Sync(r.Context()); err != nil {
 			a.log.Warn("answering 503", "path", r.URL.Path, "error", err)
 			return Problem{Status: http.StatusServiceUnavailable, Detail: "the events are stored, but cannot be shown yet: a dependency is not answering"}
 		}

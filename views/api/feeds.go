@@ -15,6 +15,12 @@ import (
 // readTimeout turns a search index that has gone silent into a 503.
 const readTimeout = 30 * time.Second
 
+func (a *API) timeline(w http.ResponseWriter, r *http.Request) error {
+	return servePage(w, r, func(ctx context.Context, _ url.Values, q views.Query) (views.Page, error) {
+		return a.Feeds.Timeline(ctx, q)
+	})
+}
+
 func (a *API) profile(w http.ResponseWriter, r *http.Request) error {
 	return servePage(w, r, func(ctx context.Context, params url.Values, q views.Query) (views.Page, error) {
 		return a.Feeds.Profile(ctx, params.Get("actorId"), q)

@@ -44,6 +44,8 @@ func (t Topic) detail(brokers int) *sarama.TopicDetail {
 	}
 	if t.Compacted {
 		config["delete.retention.ms"] = new(strconv.FormatInt(TombstoneRetention.Milliseconds(), 10))
+		// Without a deadline, a topic whose keys are seldom written twice keeps overwritten values until it has doubled.
+		config["max.compaction.lag.ms"] = config["delete.retention.ms"]
 	}
 	if t.MaxBytes > 0 {
 		config["max.message.bytes"] = new(strconv.Itoa(t.MaxBytes))
