@@ -17,7 +17,7 @@ const (
 	// Places is the most entries that a reader can page through from one first page.
 	Places = 200
 	// maxOffers is how many posts a source may offer. It is stopped earlier once Places of them are unseen.
-	maxOffers = 600
+	maxOffers = 400
 	// recallTimeout is how long the sources of one page may wait for a store.
 	recallTimeout = 5 * time.Second
 
@@ -49,8 +49,15 @@ func (e *Engine) rank(ctx context.Context, id string, weights Weights) ([]views.
 	if err != nil {
 		return nil, err
 	}
-	pool, err := e.filter(id, e.recall(ctx, reader, weights))
-	if err == nil {
+	var all recalled
+	var pool, surplus []*candidate
+	for _, sources := range [][]Source{e.sources, fillers} {
+		if len(pool) < Places && err == nil {
+			e.recall(ctx, reader, sources, weights, &all)
+			pool, surplus, err = e.filter(id, &all)
+		}
+	}
+	if pool = append(pool, surplus[:min(len(surplus), Places-len(pool))]...); err == nil {
 		err = e.score(pool, weights)
 	}
 	slices.SortFunc(pool, func(a, b *candidate) int {
@@ -59,11 +66,10 @@ func (e *Engine) rank(ctx context.Context, id string, weights Weights) ([]views.
 	return spread(pool), err
 }
 
-func (e *Engine) recall(ctx context.Context, reader *Reader, weights Weights) *recalled {
+func (e *Engine) recall(ctx context.Context, reader *Reader, sources []Source, weights Weights, all *recalled) {
 	ctx, cancel := context.WithTimeout(ctx, recallTimeout)
 	defer cancel()
-	all := &recalled{}
-	for _, source := range e.sources {
+	for _, source := range sources {
 		weight := weights.of(source.Name, source.Weight)
 		if weight == 0 {
 			continue
@@ -92,12 +98,10 @@ func (e *Engine) recall(ctx context.Context, reader *Reader, weights Weights) *r
 			}
 		}
 	}
-	return all
 }
 
-// filter returns the allowed posts of highest personal score. An author's surplus only takes places that are left over.
-func (e *Engine) filter(reader string, all *recalled) (pool []*candidate, _ error) {
-	var surplus []*candidate
+// filter returns the allowed posts of highest personal score. Those beyond their author's share are the surplus.
+func (e *Engine) filter(reader string, all *recalled) (pool, surplus []*candidate, _ error) {
 	taken := map[string]int{}
 	for _, item := range all.Best(len(all.Items)) {
 		post, ok, err := e.feeds.VisiblePost(reader, item.ID)
@@ -105,7 +109,7 @@ func (e *Engine) filter(reader string, all *recalled) (pool []*candidate, _ erro
 			ok, err = e.allowed(reader, &post)
 		}
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		} else if !ok {
 			continue
 		}
@@ -117,7 +121,7 @@ func (e *Engine) filter(reader string, all *recalled) (pool []*candidate, _ erro
 			break
 		}
 	}
-	return append(pool, surplus[:min(len(surplus), Places-len(pool))]...), nil
+	return pool, surplus, nil
 }
 
 // score turns personal scores into final ones. Each term is from 0 to 1 before its weight.

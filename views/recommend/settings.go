@@ -73,7 +73,7 @@ func (s Settings) Check() error {
 
 func (w Weights) check() error {
 	known := slices.Sorted(maps.Keys(terms))
-	for _, source := range standard {
+	for _, source := range slices.Concat(standard, fillers) {
 		known = append(known, source.Name)
 	}
 	for _, name := range slices.Sorted(maps.Keys(w)) {

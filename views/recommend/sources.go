@@ -17,6 +17,10 @@ var standard = []Source{
 	{"similar-creators", 0.2, similarCreators},
 	{"similar-embedding", 0.3, similarEmbedding},
 	{"similar-text", 0.1, similarText},
+}
+
+// fillers are asked only when the other sources leave a list short.
+var fillers = []Source{
 	{"hot", 0.02, listed((*views.Feeds).HotRefs)},
 	{"recent", 0.005, listed((*views.Feeds).RecentRefs)},
 }

@@ -12,9 +12,9 @@ import (
 // The bounds on the work of one page, whatever the size of the data.
 const (
 	maxSeeds      = 128    // of the reader's likes, whose likers are read
-	maxShortlist  = 1200   // of those likers, whose lengths are read
-	maxNeighbours = 600    // of those, whose likes are read
-	maxLinks      = 40_000 // of their likes
+	maxShortlist  = 800    // of those likers, whose lengths are read
+	maxNeighbours = 400    // of those, whose likes are read
+	maxLinks      = 30_000 // of their likes
 )
 
 // The constants of the model.
@@ -74,7 +74,7 @@ func (e *Engine) likedTogether(reader reco.Key, likes reco.Recent[reco.Key]) ([]
 		if err != nil {
 			return nil, err
 		}
-		discounted.Offer(post.ID, post.Score/math.Sqrt(200+float64(min(count, 1000))))
+		discounted.Offer(post.ID, post.Score*math.Pow(200+float64(min(count, 1000)), -0.6))
 	}
 	return discounted.Items(), nil
 }

@@ -46,7 +46,7 @@ func (c *Command) growth(ctx context.Context, likes []like) error {
 
 // page times each reader's first timeline page, which is cold, and first page of recommendations, in turn.
 func (c *Command) page(ctx context.Context, d *dataset) error {
-	const readers, postsPerAuthor = 500, 10
+	const readers, postsPerAuthor = 300, 3
 	m, random := d.matrix(), rand.New(rand.NewPCG(1, 2))
 	users := m.judged[:min(readers, len(m.judged))]
 	var events []feedtest.Event
@@ -62,7 +62,7 @@ func (c *Command) page(ctx context.Context, d *dataset) error {
 		in.publish(d, m.items)
 		in.absorb(d.train)
 		in.send(events)
-		for _, user := range m.judged[len(users):min(2*len(users), len(m.judged))] { // Others warm the local caches.
+		for _, user := range m.judged[len(users):min(len(users)+200, len(m.judged))] { // Others warm the local caches.
 			in.recommended(user)
 		}
 		var times [2][]time.Duration
