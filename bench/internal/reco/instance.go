@@ -31,6 +31,7 @@ type instance struct {
 func (c *Command) with(ctx context.Context, weights map[string]float64, work func(*instance)) (err error) {
 	o := server.Defaults()
 	o.Listen, o.Namespace, o.Hot.Anticheat, o.Reco.RecoWeights = "127.0.0.1:0", "bench"+strings.ToLower(rand.Text()[:10]), "off", weights
+	o.Hot.HotWindow = cmp.Or(c.HotWindow, o.Hot.HotWindow)
 	o.Kafka, o.Redis, o.Elasticsearch = c.Kafka, c.Redis, c.Elasticsearch
 	if o.DataDir, err = os.MkdirTemp("", "freshet-bench-"); err != nil {
 		return err

@@ -9,15 +9,17 @@ import (
 	"os"
 	"path/filepath"
 	"text/tabwriter"
+	"time"
 )
 
 // Command is the benchmark's flags.
 type Command struct {
-	Datasets string             `type:"existingdir" help:"Folder that holds movietweetings-100k and stackexchange-quantum."`
-	Likes    string             `type:"existingfile" help:"Judge this file instead: rows of user, item and optionally rating and Unix time."`
-	Only     []string           `default:"sparse,dense" enum:"sparse,described,time,core,dense,denser,text,growth,page" help:"What to measure: ${enum}."`
-	Weights  map[string]float64 `mapsep:"," help:"Weights to try instead of the defaults, as --reco-weights takes them."`
-	Follows  int                `default:"200" help:"Authors that each reader follows, when pages are timed."`
+	Datasets  string             `type:"existingdir" help:"Folder that holds movietweetings-100k and stackexchange-quantum."`
+	Likes     string             `type:"existingfile" help:"Judge this file instead: rows of user, item and optionally rating and Unix time."`
+	Only      []string           `default:"sparse,dense" enum:"sparse,described,time,core,dense,denser,text,growth,page" help:"What to measure: ${enum}."`
+	Weights   map[string]float64 `mapsep:"," help:"Weights to try instead of the defaults, as --reco-weights takes them."`
+	Follows   int                `default:"200" help:"Authors that each reader follows, when pages are timed."`
+	HotWindow time.Duration      `help:"The server's --hot-window. A long one spares dated history the expiry of hot posts."`
 
 	Kafka         []string `help:"Kafka brokers (default: embedded)."`
 	Redis         string   `help:"A redis:// URL (default: embedded)."`
