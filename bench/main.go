@@ -10,6 +10,7 @@ import (
 
 	"github.com/freshetfeed/freshet/bench/internal/aggregation"
 	"github.com/freshetfeed/freshet/bench/internal/reco"
+	"github.com/freshetfeed/freshet/bench/internal/webhooks"
 )
 
 func main() {
@@ -17,6 +18,7 @@ func main() {
 		Topology aggregation.Command `cmd:"" help:"One keyed aggregation on the topology package, stock goka and Kafka Streams."`
 		Worker   aggregation.Worker  `cmd:"" hidden:""`
 		Reco     reco.Command        `cmd:"" help:"Recommendations through a server, beside batch models."`
+		Webhooks webhooks.Command    `cmd:"" help:"The delivery of webhooks."`
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
