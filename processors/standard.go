@@ -26,7 +26,7 @@ type Config struct {
 	Index        search.Index
 }
 
-// Standard returns the feed's groups.
+// Standard returns the groups behind timelines. Packages hot, reco and webhooks each list their own, which stand on these.
 func Standard(c Config) []topology.Part {
 	return []topology.Part{
 		ingest.Parser(),

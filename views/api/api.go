@@ -11,6 +11,7 @@ import (
 
 	"github.com/freshetfeed/freshet/topology"
 	"github.com/freshetfeed/freshet/views"
+	"github.com/freshetfeed/freshet/views/recommend"
 )
 
 // API is the HTTP handler.
@@ -20,6 +21,7 @@ type API struct {
 	// Feeds answers reads and has the visibility check.
 	Feeds *views.Feeds
 
+	reco   *recommend.Engine
 	router *mux.Router
 	keys   Keys
 	log    *slog.Logger

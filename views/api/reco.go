@@ -9,17 +9,9 @@ import (
 	"github.com/freshetfeed/freshet/views/recommend"
 )
 
-const recoRoute = "reco"
-
-// recoHandler lets [API.AddRecallSource] find the engine in the router.
-type recoHandler struct {
-	http.Handler
-	engine *recommend.Engine
-}
-
 // HandleReco adds the routes of recommendations.
 func (a *API) HandleReco(engine *recommend.Engine) {
-	a.router.NewRoute().Name(recoRoute).Handler(recoHandler{engine: engine}).BuildOnly()
+	a.reco = engine
 	a.Handle(http.MethodGet, "/feed/reco", PageHandler(func(ctx context.Context, _ url.Values, q views.Query) (views.Page, error) {
 		if q.Reader == "" {
 			return views.Page{}, Problem{Status: http.StatusBadRequest, Detail: "userId is required"}
@@ -39,5 +31,5 @@ func (a *API) HandleReco(engine *recommend.Engine) {
 
 // AddRecallSource gives recommendations one more way of finding posts. Call it from an extension's Routes.
 func (a *API) AddRecallSource(source recommend.Source) error {
-	return a.router.Get(recoRoute).GetHandler().(recoHandler).engine.Add(source)
+	return a.reco.Add(source)
 }

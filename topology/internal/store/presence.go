@@ -22,6 +22,7 @@ type presence struct {
 	words    [presenceWords]atomic.Uint64
 	complete atomic.Bool
 	closing  atomic.Bool
+	misses   atomic.Int64
 }
 
 var hashSeed = maphash.MakeSeed()
@@ -40,6 +41,10 @@ func (p *presence) lacks(key string) bool {
 	word, mask := p.bits(maphash.String(hashSeed, key))
 	return p.complete.Load() && word.Load()&mask != mask
 }
+
+// surveyDue counts a look for an absent key, and reports true once, when there have been enough for a survey to pay. A
+// survey reads every key, which would slow the start.
+func (p *presence) surveyDue() bool { return p.misses.Add(1) == 2000 && !p.closing.Load() }
 
 // survey adds the keys that the DB held when it was opened. Writes add their own meanwhile.
 func (p *presence) survey(db *leveldb.DB) {

@@ -70,7 +70,6 @@ func Open(o Options) (*DB, error) {
 	d := &DB{db: db, dir: o.Dir, cache: o.Cache.shelf()}
 	if o.Dir != "" {
 		d.present = new(presence)
-		d.surveying.Go(func() { d.present.survey(db) })
 	}
 	return d, nil
 }
@@ -107,7 +106,9 @@ func stale(db *leveldb.DB, maxAge time.Duration) bool {
 // Close closes the copy.
 func (d *DB) Close() error {
 	if d.present != nil {
+		d.loading.Lock()
 		d.present.closing.Store(true)
+		d.loading.Unlock()
 		d.surveying.Wait()
 	}
 	return d.db.Close()
@@ -134,6 +135,9 @@ func (d *DB) Get(buffer []byte, key string) ([]byte, error) {
 	value, err := d.load(key)
 	if err == nil {
 		d.cache.admit(key, value)
+	}
+	if value == nil && d.present != nil && d.present.surveyDue() {
+		d.surveying.Go(func() { d.present.survey(d.db) })
 	}
 	return value, err
 }
