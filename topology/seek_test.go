@@ -63,8 +63,9 @@ func TestAStreamHasItsCompressionAndEnforcedRetention(t *testing.T) {
 		settle(t, r)
 		require.NoError(t, r.Close())
 		eventually(t, "the retention is "+millis, func() bool {
-			entries, err := admin.DescribeConfig(sarama.ConfigResource{Type: sarama.TopicResource, Name: topic, ConfigNames: []string{"retention.ms"}})
-			return err == nil && len(entries) == 1 && entries[0].Value == millis
+			resource := &sarama.ConfigResource{Type: sarama.TopicResource, Name: topic, ConfigNames: []string{"retention.ms"}}
+			found, err := admin.DescribeConfigs([]*sarama.ConfigResource{resource}, sarama.DescribeConfigsOptions{})
+			return err == nil && len(found[0].Configs) == 1 && found[0].Configs[0].Value == millis
 		})
 	}
 	leader, err := client.Leader(topic, 0)

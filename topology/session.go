@@ -54,7 +54,12 @@ func (s *session) Setup(group sarama.ConsumerGroupSession) error {
 	if err := s.gokas.Setup(group); err != nil {
 		return err
 	}
-	if err := s.checkRestored(ends); err != nil || s.life.Err() != nil {
+	select {
+	case <-s.life.Done(): // goka has broken off the restore.
+		return nil
+	default:
+	}
+	if err := s.checkRestored(ends); err != nil {
 		return err
 	}
 	s.dirty, s.urgent, s.idle = make(chan struct{}, 1), make(chan struct{}, 1), make(chan struct{})
@@ -120,9 +125,6 @@ func (s *session) changelogEnds(partitions []int32) (map[broker.Partition]int64,
 // checkRestored makes sure of the group's own tables: goka also calls a table recovered when its consumer just ends.
 func (s *session) checkRestored(ends map[broker.Partition]int64) error {
 	for p, end := range ends {
-		if s.life.Err() != nil {
-			return nil
-		}
 		if whole, err := s.stores[p].Reached(end); err != nil || !whole {
 			return errors.Join(fmt.Errorf("%s was not restored to its end", p), err)
 		}

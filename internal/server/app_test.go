@@ -1,6 +1,7 @@
 package server_test
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -116,4 +117,31 @@ func TestAnExportHasOneEventOnEachLine(t *testing.T) {
 	}
 	require.Len(t, metas, 1)
 	require.JSONEq(t, `{"a":"b\n"}`, metas[0])
+}
+
+func TestWhatIsWithheldReachesNoStrangerOnAnySurface(t *testing.T) {
+	s := start(t, options(t))
+	for _, withdrawal := range []feedtest.Event{
+		event(9, "protected", "protect", ""), event(9, "moderator", "suspend", "suspended"),
+		event(9, "moderator", "hide", "by-hidden"), event(9, "erased", "erase", ""),
+	} {
+		author := strings.TrimPrefix(cmp.Or(withdrawal.ObjectID, withdrawal.ActorID), "by-")
+		id := "by-" + author
+		written := event(1, author, "post", id)
+		written.Content = new("findable")
+		s.Send(written, event(2, "friend", "like", id), event(3, "friend", "share", id), event(4, "stranger", "follow", "friend"))
+		s.Sync()
+		surfaces := []string{
+			"/feed/timeline?userId=stranger", "/feed/timeline?userId=newcomer", "/feed/profile?actorId=friend", "/feed/profile?actorId=" + author,
+			"/feed/rank", "/feed/reco?userId=stranger", "/search?q=findable",
+		}
+		for _, path := range surfaces {
+			require.Contains(t, s.Expect(http.StatusOK, get, path, "").Body, id, path)
+		}
+		s.Send(withdrawal)
+		s.Sync()
+		for _, path := range surfaces {
+			require.NotContains(t, s.Expect(http.StatusOK, get, path, "").Body, id, path)
+		}
+	}
 }

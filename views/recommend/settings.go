@@ -78,7 +78,7 @@ func (w Weights) check() error {
 	}
 	for _, name := range slices.Sorted(maps.Keys(w)) {
 		if !slices.Contains(known, name) && !strings.HasPrefix(name, customPrefix) {
-			return fmt.Errorf("there is no weight named %q: use %s, or an extension's %s...", name, strings.Join(known, ", "), customPrefix)
+			return fmt.Errorf("there is no weight named %q: use %s, or an extension's that begins with %s", name, strings.Join(known, ", "), customPrefix)
 		} else if !validWeight(w[name]) {
 			return fmt.Errorf("the weight %s must be %s", name, weightRule)
 		}
