@@ -11,19 +11,17 @@ import (
 
 // Options are the flags of freshet serve.
 type Options struct {
-	Listen        string        `default:"127.0.0.1:8080" help:"HTTP address."`
-	DataDir       string        `default:"~/.freshet" type:"path" placeholder:"DIR" help:"Folder for local state and embedded services (default: ~/.freshet)."`
-	Kafka         []string      `placeholder:"HOST:PORT" help:"Kafka brokers (default: embedded)."`
-	Redis         string        `placeholder:"URL" help:"A redis:// URL (default: embedded)."`
-	Elasticsearch string        `placeholder:"URL" help:"An http(s):// URL of Elasticsearch or OpenSearch (default: embedded)."`
-	Namespace     string        `default:"freshet" help:"Prefix of topics, groups, keys and indices."`
-	APIKey        string        `placeholder:"KEY" help:"The service key (default: generated once, kept in the data folder)."`
-	IngestKey     string        `placeholder:"KEY" help:"A key that may only post events, and none that moderate (default: none)."`
-	Partitions    int32         `default:"4" help:"Partitions of each topic. Fixed at the first start of a namespace."`
-	Generation    int           `default:"1" help:"With --kafka: raise it to derive all state again from the log, under new names."`
-	FeedCap       int           `default:"1000" help:"Entries cached for each reader."`
-	PushLimit     int           `default:"10000" help:"Authors with more followers are pulled, not pushed."`
-	ActiveWindow  time.Duration `default:"168h" help:"A reader who read or acted this recently is pushed to."`
+	Listen       string        `default:"127.0.0.1:8080" help:"HTTP address."`
+	DataDir      string        `default:"~/.freshet" type:"path" placeholder:"DIR" help:"Folder for local state and embedded services (default: ~/.freshet)."`
+	Namespace    string        `default:"freshet" help:"Prefix of topics, groups, keys and indices."`
+	Partitions   int32         `default:"4" help:"Partitions of each topic. Fixed at the first start of a namespace."`
+	Generation   int           `default:"1" help:"With --kafka: raise it to derive all state again from the log, under new names."`
+	FeedCap      int           `default:"1000" help:"Entries cached for each reader."`
+	PushLimit    int           `default:"10000" help:"Authors with more followers are pulled, not pushed."`
+	ActiveWindow time.Duration `default:"168h" help:"A reader who read or acted this recently is pushed to."`
+
+	ConnectOptions `embed:""`
+	AccessOptions  `embed:""`
 
 	Hot      HotOptions     `embed:""`
 	Reco     RecoOptions    `embed:""`
@@ -39,7 +37,7 @@ func Defaults() (o Options) {
 }
 
 func (o Options) check() error {
-	problems := []error{topology.CheckNamespace(o.Namespace), o.Hot.check(), o.Reco.check(), o.Webhooks.check()}
+	problems := []error{topology.CheckNamespace(o.Namespace), o.ConnectOptions.check(), o.AccessOptions.check(), o.Hot.check(), o.Reco.check(), o.Webhooks.check()}
 	for _, rule := range []struct {
 		broken bool
 		text   string
@@ -47,7 +45,6 @@ func (o Options) check() error {
 		{o.FeedCap < 1, "--feed-cap must be at least 1"},
 		{o.PushLimit < 0, "--push-limit must not be negative"},
 		{o.ActiveWindow <= 0, "--active-window must be above 0"},
-		{o.IngestKey != "" && o.IngestKey == o.APIKey, "--ingest-key must differ from --api-key"},
 		{o.Generation < 1, "--generation must be at least 1"},
 		{o.Generation > 1 && len(o.Kafka) == 0, "--generation needs --kafka: embedded Kafka counts its own"},
 		{o.Partitions < 1, "--partitions must be at least 1"},

@@ -16,7 +16,6 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/freshetfeed/freshet/internal/cache"
 	"github.com/freshetfeed/freshet/internal/control"
 	"github.com/freshetfeed/freshet/internal/embedded"
 	"github.com/freshetfeed/freshet/internal/search"
@@ -168,7 +167,11 @@ func (s *Server) assemble(ctx context.Context, o Options, generation int, extens
 		return err
 	}
 	s.onClose(feeds.Close)
-	s.API = api.New(running, graph, feeds, api.Keys{Service: s.Key, Ingest: o.IngestKey}, s.log)
+	access, err := s.openAccess(ctx, o)
+	if err != nil {
+		return err
+	}
+	s.API = api.New(running, graph, feeds, access, s.log)
 	for _, f := range standard {
 		if f.open != nil && err == nil {
 			err = f.open(ctx, s)
@@ -187,7 +190,9 @@ func (s *Server) openKafka(o Options) (topology.Config, error) {
 		Brokers: o.Kafka, Dir: filepath.Join(o.DataDir, stateDir), Namespace: o.Namespace, Generation: o.Generation, Partitions: o.Partitions, Logger: s.log,
 	}
 	if len(o.Kafka) > 0 {
-		return config, nil
+		var err error
+		config.Sarama, err = o.secureKafka()
+		return config, err
 	}
 	kafka, err := embedded.StartKafka(filepath.Join(o.DataDir, kafkaDir))
 	if err != nil {
@@ -212,13 +217,13 @@ func (s *Server) openStores(ctx context.Context, o Options, generation int) (c p
 		s.onClose(func() error { server.Close(); return nil })
 		o.Redis = server.URL
 	}
-	if c.Cache, err = cache.Open(o.Redis, fmt.Sprintf("%s:g%d:", o.Namespace, generation), o.FeedCap); err != nil {
+	if c.Cache, err = o.openCache(fmt.Sprintf("%s:g%d:", o.Namespace, generation), o.FeedCap); err != nil {
 		return c, err
 	}
 	s.onClose(c.Cache.Close)
 	if o.Elasticsearch == "" {
 		c.Index = search.NewBleve(filepath.Join(o.DataDir, searchDir, o.Namespace))
-	} else if c.Index, err = search.NewElastic(o.Elasticsearch, fmt.Sprintf("%s.g%d.", o.Namespace, generation)); err != nil {
+	} else if c.Index, err = o.openElastic(fmt.Sprintf("%s.g%d.", o.Namespace, generation)); err != nil {
 		return c, err
 	}
 	s.onClose(c.Index.Close)
