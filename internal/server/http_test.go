@@ -15,7 +15,6 @@ import (
 
 	"github.com/freshetfeed/freshet/codecs"
 	"github.com/freshetfeed/freshet/internal/feedtest"
-	"github.com/freshetfeed/freshet/internal/server"
 	"github.com/freshetfeed/freshet/internal/testenv"
 	"github.com/freshetfeed/freshet/processors/ingest"
 	"github.com/freshetfeed/freshet/topology"
@@ -30,33 +29,6 @@ func problem(t *testing.T, reply feedtest.Reply) (p api.Problem) {
 	require.NoError(t, json.Unmarshal([]byte(reply.Body), &p))
 	require.Equal(t, reply.Status, p.Status)
 	return p
-}
-
-func TestEveryRouteButTheProbesNeedsTheKey(t *testing.T) {
-	hello := func(w http.ResponseWriter, r *http.Request) error {
-		return api.WriteJSON(w, http.StatusOK, api.PathValue(r, "name"))
-	}
-	s := start(t, options(t), server.Extension{Routes: func(app *api.API) error {
-		app.Handle(get, "/added/{name}", hello)
-		app.HandlePublic(get, "/open/{name}", hello)
-		return nil
-	}})
-	for _, key := range []string{"", "wrong", s.Server.Key + "x"} {
-		stranger := feedtest.Client{T: t, URL: s.Server.URL, Key: key}
-		for _, route := range []string{
-			"GET /feed/timeline?userId=a", "GET /feed/profile?actorId=a", "POST /events", "POST /admin/sync", "GET /admin/topology",
-			"GET /admin/export", "GET /posts/p", "GET /posts/p/comments", "GET /users/a/followers", "GET /users/a/following", "GET /added/x", "GET /nothing",
-		} {
-			method, path, _ := strings.Cut(route, " ")
-			_ = problem(t, stranger.Expect(http.StatusUnauthorized, method, path, "[]"))
-		}
-		for _, path := range []string{"/healthz", "/readyz", "/open/x"} {
-			stranger.Expect(http.StatusOK, get, path, "")
-		}
-	}
-	require.Equal(t, `"https://a/b"`+"\n", s.Expect(http.StatusOK, get, "/added/https:%2F%2Fa%2Fb", "").Body)
-	_ = problem(t, s.Expect(http.StatusNotFound, get, "/nothing", ""))
-	_ = problem(t, s.Expect(http.StatusMethodNotAllowed, get, "/events", ""))
 }
 
 func TestOneInvalidEventStoresNone(t *testing.T) {

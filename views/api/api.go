@@ -5,6 +5,7 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"slices"
 	"sync/atomic"
 
 	"github.com/gorilla/mux"
@@ -21,33 +22,43 @@ type API struct {
 	// Feeds answers reads and has the visibility check.
 	Feeds *views.Feeds
 
-	reco   *recommend.Engine
-	router *mux.Router
-	keys   Keys
-	log    *slog.Logger
-	ready  atomic.Bool
-	clock  receiptClock
+	reco     *recommend.Engine
+	router   *mux.Router
+	routes   []Route
+	gate     *Gate
+	observer func(Finished)
+	log      *slog.Logger
+	ready    atomic.Bool
+	clock    receiptClock
 }
 
 // Handler answers a request or returns an error, which is then sent as a problem document: a [Problem] as it is, and
 // any other as 503.
 type Handler func(w http.ResponseWriter, r *http.Request) error
 
-// New returns the standard routes behind their keys. Reads answer 503 until [API.SetReady].
-func New(host topology.Host, graph *topology.Topology, feeds *views.Feeds, keys Keys, log *slog.Logger) *API {
-	a := &API{Host: host, Feeds: feeds, router: mux.NewRouter(), keys: keys, log: log}
-	a.router.UseEncodedPath().SkipClean(true) // An id in a path may be a URL.
-	a.router.NotFoundHandler = a.serve(a.keyed(refuse(http.StatusNotFound, "there is no such route")))
-	a.router.MethodNotAllowedHandler = a.serve(a.keyed(refuse(http.StatusMethodNotAllowed, "the route does not take this method")))
+// Route is a registered route. A GET also answers HEAD.
+type Route struct {
+	Method string
+	// Path is a gorilla/mux pattern.
+	Path   string
+	Access Access
+}
 
-	a.Handle(http.MethodGet, "/feed/timeline", a.timeline)
-	a.Handle(http.MethodGet, "/feed/profile", a.profile)
+// New returns the standard routes behind a gate. Reads answer 503 until [API.SetReady].
+func New(host topology.Host, graph *topology.Topology, feeds *views.Feeds, gate *Gate, log *slog.Logger) *API {
+	a := &API{Host: host, Feeds: feeds, router: mux.NewRouter(), gate: gate, log: log}
+	a.router.UseEncodedPath().SkipClean(true) // An id in a path may be a URL.
+	a.router.NotFoundHandler = a.serve(Route{}, endpoint{known, refuse(http.StatusNotFound, "there is no such route")})
+	a.router.MethodNotAllowedHandler = a.serve(Route{}, endpoint{known, refuse(http.StatusMethodNotAllowed, "the route does not take this method")})
+
+	a.HandleRead("/feed/timeline", a.timeline)
+	a.HandleRead("/feed/profile", a.profile)
 	a.addPostRoutes()
 	a.Handle(http.MethodGet, "/admin/export", a.export)
-	a.route(http.MethodPost, "/events", a.postEvents)
+	a.route(http.MethodPost, "/events", endpoint{Ingest, a.postEvents})
 	a.route(http.MethodPost, "/admin/sync", a.keyed(a.sync))
 	a.route(http.MethodGet, "/admin/topology", a.keyed(describe(graph)))
-	a.route(http.MethodGet, "/healthz", status("ok"))
+	a.route(http.MethodGet, "/healthz", a.public(status("ok")))
 	a.HandlePublic(http.MethodGet, "/readyz", status("ready"))
 	return a
 }
@@ -58,32 +69,47 @@ func (a *API) Handle(method, path string, handler Handler) {
 	a.route(method, path, a.keyed(a.whenReady(handler)))
 }
 
+// HandleRead is [API.Handle] for a GET that the read key and end users' tokens may call too. The handler must show only
+// what the request's [Reader] may see.
+func (a *API) HandleRead(path string, handler Handler) {
+	a.route(http.MethodGet, path, endpoint{Read, a.whenReady(handler)})
+}
+
 // HandlePublic is [API.Handle] for a route that anyone may call.
 func (a *API) HandlePublic(method, path string, handler Handler) {
-	a.route(method, path, a.whenReady(handler))
+	a.route(method, path, a.public(a.whenReady(handler)))
 }
+
+// Routes lists the routes in the order in which they were added.
+func (a *API) Routes() []Route { return slices.Clone(a.routes) }
 
 // SetReady says whether reads are right.
 func (a *API) SetReady(ready bool) { a.ready.Store(ready) }
 
 func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) { a.router.ServeHTTP(w, r) }
 
-func (a *API) route(method, path string, handler Handler) {
-	methods := []string{method}
+func (a *API) route(method, path string, e endpoint) {
+	route, methods := Route{method, path, e.access}, []string{method}
 	if method == http.MethodGet {
 		methods = append(methods, http.MethodHead)
 	}
-	a.router.Handle(path, a.serve(handler)).Methods(methods...)
+	a.routes = append(a.routes, route)
+	a.router.Handle(path, a.serve(route, e)).Methods(methods...)
 }
 
-func (a *API) serve(handler Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+func (a *API) serve(route Route, e endpoint) http.Handler {
+	handler := a.gate.guard(e)
+	var answer http.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-store")
 		if err := handler(w, r); err != nil {
 			a.sendProblem(w, r, err)
 		}
 	})
+	if a.gate.cors != nil {
+		answer = a.gate.cors.Handler(answer) // It answers a preflight itself, since that carries no key.
+	}
+	return a.observed(route, answer)
 }
 
 func (a *API) whenReady(handler Handler) Handler {

@@ -11,12 +11,12 @@ import (
 
 // An id in these paths may hold slashes, escaped or not, so the longer patterns come first.
 func (a *API) addPostRoutes() {
-	a.Handle(http.MethodGet, "/posts/{id:.+}/comments", func(w http.ResponseWriter, r *http.Request) error {
+	a.HandleRead("/posts/{id:.+}/comments", func(w http.ResponseWriter, r *http.Request) error {
 		return servePage(w, r, func(_ context.Context, _ url.Values, q views.Query) (views.Page, error) {
 			return a.Feeds.Comments(PathValue(r, "id"), q)
 		})
 	})
-	a.Handle(http.MethodGet, "/posts/{id:.+}", func(w http.ResponseWriter, r *http.Request) error {
+	a.HandleRead("/posts/{id:.+}", func(w http.ResponseWriter, r *http.Request) error {
 		params, err := parameters(r)
 		if err != nil {
 			return err
@@ -28,10 +28,11 @@ func (a *API) addPostRoutes() {
 		send(w, http.StatusOK, "application/json", entry.AppendJSON(nil))
 		return nil
 	})
-	a.Handle(http.MethodGet, "/users/{id:.+}/followers", accountList(a.Feeds.Followers))
-	a.Handle(http.MethodGet, "/users/{id:.+}/following", accountList(a.Feeds.Following))
+	a.HandleRead("/users/{id:.+}/followers", accountList(a.Feeds.Followers))
+	a.HandleRead("/users/{id:.+}/following", accountList(a.Feeds.Following))
 }
 
+// accountList gives an end user only their own lists: the list of any account can name protected ones.
 func accountList(read func(account string, q views.Query) (views.AccountPage, error)) Handler {
 	type account struct {
 		UserID string `json:"userId"`
@@ -41,11 +42,15 @@ func accountList(read func(account string, q views.Query) (views.AccountPage, er
 		if err != nil {
 			return err
 		}
+		id := PathValue(r, "id")
+		if err := requireSelf(r, id); err != nil {
+			return err
+		}
 		q := views.Query{Cursor: params.Get("cursor")}
 		if q.Limit, err = countParameter(params, "limit", views.MaxLimit); err != nil {
 			return err
 		}
-		page, err := read(PathValue(r, "id"), q)
+		page, err := read(id, q)
 		if err != nil {
 			return err
 		}

@@ -41,8 +41,11 @@ func (a *API) sendProblem(w http.ResponseWriter, r *http.Request, err error) {
 			a.log.Warn("answering 503", "path", r.URL.Path, "error", err)
 		}
 	}
-	if p.Status == http.StatusServiceUnavailable {
+	switch p.Status {
+	case http.StatusServiceUnavailable:
 		w.Header().Set("Retry-After", "1")
+	case http.StatusUnauthorized:
+		w.Header().Set("WWW-Authenticate", "Bearer")
 	}
 	if p.Title == "" {
 		p.Title = http.StatusText(p.Status)

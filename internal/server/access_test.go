@@ -1,0 +1,193 @@
+package server_test
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"fmt"
+	"log/slog"
+	"math"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/alecthomas/kong"
+	"github.com/stretchr/testify/require"
+
+	"github.com/freshetfeed/freshet/internal/feedtest"
+	"github.com/freshetfeed/freshet/internal/server"
+	"github.com/freshetfeed/freshet/views/api"
+)
+
+const jwtSecret = "a secret of thirty-two bytes or more"
+
+// tokenOf signs without the server's library, as an app would.
+func tokenOf(user string) string {
+	encode, mac := base64.RawURLEncoding.EncodeToString, hmac.New(sha256.New, []byte(jwtSecret))
+	text := encode([]byte(`{"alg":"HS256","typ":"JWT"}`)) + "." + encode(fmt.Appendf(nil, `{"sub":%q,"exp":%d}`, user, time.Now().Add(time.Hour).Unix()))
+	mac.Write([]byte(text))
+	return text + "." + encode(mac.Sum(nil))
+}
+
+func (r running) as(key string) feedtest.Client {
+	return feedtest.Client{T: r.T, URL: r.Server.URL, Key: key}
+}
+
+func guarded(t *testing.T) server.Options {
+	o := options(t)
+	o.IngestKey, o.ReadKey, o.JWTSecret, o.RateLimit = "ingest", "read", jwtSecret, map[api.Role]float64{api.EndUser: 0}
+	return o
+}
+
+// lesserRoutes are all that ask for less than the service key. Opening another is a decision, made here.
+var lesserRoutes = map[api.Access][]string{
+	api.Public: {"GET /healthz", "GET /readyz", "GET /open/{name}"},
+	api.Ingest: {"POST /events"},
+	api.Read: {
+		"GET /feed/timeline", "GET /feed/profile", "GET /feed/rank", "GET /feed/reco", "GET /search", "GET /posts/{id:.+}",
+		"GET /posts/{id:.+}/comments", "GET /users/{id:.+}/followers", "GET /users/{id:.+}/following", "GET /mine",
+	},
+}
+
+var pathVariable = regexp.MustCompile(`\{[^}]*\}`)
+
+// walk calls a route about otter, whose id is also that of a post.
+func walk(c feedtest.Client, method string, route api.Route, query string) feedtest.Reply {
+	c.T.Helper()
+	reply, err := c.Try(method, pathVariable.ReplaceAllString(route.Path, "otter")+"?actorId=otter&q=river"+query, strings.NewReader("[]"))
+	require.NoError(c.T, err)
+	return reply
+}
+
+func TestEveryRouteTakesOnlyItsCallers(t *testing.T) {
+	hello := func(w http.ResponseWriter, r *http.Request) error {
+		return api.WriteJSON(w, http.StatusOK, api.PathValue(r, "name")+api.Reader(r))
+	}
+	s := start(t, guarded(t), server.Extension{Routes: func(app *api.API) error {
+		app.Handle(get, "/added/{name}", hello)
+		app.HandleRead("/mine", hello)
+		app.HandlePublic(get, "/open/{name}", hello)
+		return nil
+	}})
+	s.Send(event(1, "otter", "post", "otter"))
+	s.Sync()
+	lesser := map[api.Access][]string{}
+	for _, route := range s.Routes() {
+		lesser[route.Access] = append(lesser[route.Access], route.Method+" "+route.Path)
+		for _, c := range []struct {
+			name, key string
+			has       api.Access
+			refusal   int
+		}{
+			{"no key", "", api.Public, http.StatusUnauthorized},
+			{"a wrong key", s.Server.Key + "x", api.Public, http.StatusUnauthorized},
+			{"the secret", jwtSecret, api.Public, http.StatusUnauthorized},
+			{"a damaged token", tokenOf("otter") + "A", api.Public, http.StatusUnauthorized},
+			{"the ingest key", "ingest", api.Ingest, http.StatusForbidden},
+			{"the read key", "read", api.Read, http.StatusForbidden},
+			{"the user's token", tokenOf("otter"), api.Read, http.StatusForbidden},
+			{"another user's token", tokenOf("heron"), api.Public, http.StatusForbidden},
+		} {
+			reply, name := walk(s.as(c.key), route.Method, route, "&userId=otter"), fmt.Sprint(route, " with ", c.name)
+			if route.Access == api.Public || route.Access == c.has {
+				require.NotContains(t, []int{http.StatusUnauthorized, http.StatusForbidden}, reply.Status, name)
+				require.True(t, route.Access == api.Public || reply.Status < 300, "%s: %s", name, reply.Body)
+			} else {
+				require.Equal(t, c.refusal, reply.Status, name)
+				_ = problem(t, reply)
+			}
+			if route.Method == get {
+				require.Equal(t, reply.Status, walk(s.as(c.key), http.MethodHead, route, "&userId=otter").Status, name)
+			}
+		}
+	}
+	for access, want := range lesserRoutes {
+		require.ElementsMatch(t, want, lesser[access])
+	}
+	require.Subset(t, lesser[api.Service], []string{"GET /admin/stats", "GET /admin/export", "POST /webhooks", "GET /added/{name}"})
+	require.Equal(t, `"heron"`+"\n", s.as(tokenOf("heron")).Expect(http.StatusOK, get, "/mine", "").Body)
+	require.Equal(t, `"https://a/b"`+"\n", s.Expect(http.StatusOK, get, "/added/https:%2F%2Fa%2Fb", "").Body)
+	_ = problem(t, s.as("").Expect(http.StatusUnauthorized, get, "/nothing", ""))
+	_ = problem(t, s.Expect(http.StatusNotFound, get, "/nothing", ""))
+	_ = problem(t, s.Expect(http.StatusMethodNotAllowed, get, "/events", ""))
+}
+
+func TestATokenShowsNothingThatIsAnotherUsers(t *testing.T) {
+	s := start(t, guarded(t))
+	write := func(second int, verb, id, visibility string) feedtest.Event {
+		e := event(second, "otter", verb, id)
+		e.Visibility, e.Content = visibility, new("river confidential")
+		return e
+	}
+	s.Send(event(0, "otter", "protect", "otter"), event(0, "otter", "follow", "confidential-idol"), event(0, "confidential-fan", "follow", "otter"),
+		write(1, "post", "otter", "public"), write(2, "post", "p2", "followers"), write(3, "post", "p3", "private"), write(4, "comment", "otter", "public"),
+		event(5, "confidential-fan", "like", "otter"), event(5, "confidential-fan", "share", "otter"), event(6, "heron", "post", "h1"))
+	s.Sync()
+	otter, heron, shown := s.as(tokenOf("otter")), s.as(tokenOf("heron")), 0
+	for _, route := range s.Routes() {
+		if route.Access == api.Read {
+			require.NotContains(t, walk(heron, get, route, "").Body, "confidential", route)
+			if strings.Contains(walk(otter, get, route, "").Body, "confidential") {
+				shown++
+			}
+		}
+	}
+	require.GreaterOrEqual(t, shown, 7, "the same requests show otter's own")
+	require.Equal(t, s.Timeline("otter", 2), otter.Timeline("", 2))
+	heron.Expect(http.StatusForbidden, get, "/users/confidential-idol/followers", "")
+
+	page := otter.Page("/feed/timeline?limit=1")
+	for _, path := range []string{
+		"/feed/timeline?cursor=" + *page.Cursor, "/feed/timeline?since=" + page.Refresh,
+		"/feed/profile?actorId=otter&cursor=" + *otter.Page("/feed/profile?actorId=otter&limit=1").Cursor,
+		"/search?q=river&cursor=" + *otter.Page("/search?q=river&limit=1").Cursor,
+	} {
+		otter.Expect(http.StatusOK, get, path, "")
+		heron.Expect(http.StatusBadRequest, get, path, "")
+	}
+}
+
+func TestByDefaultOnlyEndUsersAreThrottled(t *testing.T) {
+	o := guarded(t)
+	parser, err := kong.New(&o.AccessOptions)
+	require.NoError(t, err)
+	o.AccessOptions = server.AccessOptions{}
+	_, err = parser.Parse([]string{"--read-key=read", "--jwt-secret", jwtSecret, "--rate-limit=ingest=0.01", "--ingest-key=ingest"})
+	require.NoError(t, err)
+	s := start(t, o)
+	throttled := func(key string, requests int) bool {
+		return slices.ContainsFunc(make([]int, requests), func(int) bool {
+			return walk(s.as(key), get, api.Route{Path: "/nothing"}, "").Status == http.StatusTooManyRequests
+		})
+	}
+	require.False(t, throttled(tokenOf("otter"), 100))
+	require.True(t, throttled(tokenOf("otter"), 10_000))
+	require.False(t, throttled(s.Server.Key, 300))
+	require.False(t, throttled("read", 300))
+	s.as("ingest").Send(event(1, "otter", "post", "p1"))
+	reply := s.as("ingest").Expect(http.StatusTooManyRequests, post, "/events", "[]")
+	require.Contains(t, problem(t, reply).Detail, "0.01 requests a second")
+	require.NotEmpty(t, reply.Header.Get("Retry-After"))
+}
+
+func TestBadAccessFlagsAreNamedAndSecretsAreNot(t *testing.T) {
+	o := options(t)
+	for want, flags := range map[string]server.AccessOptions{
+		"--read-key must differ from --ingest-key": {IngestKey: "hunter2", ReadKey: "hunter2"},
+		"--jwt-secret must have at least 32 bytes": {JWTSecret: "hunter2"},
+		"--jwks-url must be":                       {JWKSURL: "keys:hunter2"},
+		"need --jwt-secret or --jwks-url":          {JWTAudience: "feeds"},
+		"with no path":                             {CORSOrigins: []string{"https://app.example/"}},
+		`"https://*example.com" must be like`:      {CORSOrigins: []string{"https://*example.com"}},
+		`"users" is not one of`:                    {RateLimit: map[api.Role]float64{"users": 1}},
+		"user must be 0, or from":                  {RateLimit: map[api.Role]float64{api.EndUser: math.NaN()}},
+	} {
+		o.AccessOptions = flags
+		_, err := server.Start(t.Context(), o, slog.New(slog.DiscardHandler))
+		require.ErrorContains(t, err, want)
+		require.NotContains(t, err.Error(), "hunter2")
+	}
+}
