@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
@@ -13,39 +15,68 @@ import (
 	"golang.org/x/term"
 
 	"github.com/freshetfeed/freshet/codecs"
+	"github.com/freshetfeed/freshet/codecs/activitystreams"
+	"github.com/freshetfeed/freshet/codecs/files"
 )
 
 type importCommand struct {
-	remote `embed:""`
-	Verb   string   `placeholder:"VERB" help:"Read two-column edge lists, actor first, as this verb: follow, block, mute or like."`
-	Files  []string `arg:"" optional:"" name:"file" help:"JSON Lines or edge lists, plain or gzip. - or no file is standard input."`
+	remote    `embed:""`
+	Verb      string   `placeholder:"VERB" help:"The verb of two-column edge lists, actor first (follow, block, mute or like), or of tables that name none."`
+	Map       []string `placeholder:"COLUMN=FIELD" help:"The field that a column holds. meta.NAME keeps it in meta, and - leaves it out."`
+	DateOrder string   `enum:",dmy,mdy" default:"" placeholder:"dmy|mdy" help:"How a table's 03/04/2026 is read (default: it is refused)."`
+	TimeZone  string   `default:"UTC" placeholder:"ZONE" help:"The zone of a table's times that name none, such as Europe/Paris (default: UTC)."`
+	Rejects   string   `placeholder:"FILE" help:"A new file for the bad rows (default: freshet-rejects.csv, numbered if that is taken)."`
+	DryRun    bool     `help:"Only check the files. It needs no server, and writes no file but one named by --rejects."`
+	Files     []string `arg:"" optional:"" name:"file" help:"JSON, ActivityStreams, CSV, TSV or edge lists, plain or gzip. - or no file is standard input."`
 }
 
 const (
 	// batchBytes is the size at which a request is sent.
 	batchBytes = 1 << 20
-	// maxReported is how many bad rows are listed.
+	// maxReported is how many bad rows, and how many reasons for skipping, are listed.
 	maxReported = 100
 )
 
 // importer turns files into request bodies.
 type importer struct {
 	*program
-	verb    codecs.Verb
+	options files.Options
+	rejects *files.Rejects // nil if bad rows are not kept
 	bar     *progressbar.ProgressBar
 	bodies  chan []byte
 	body    []byte
 	inBody  int
 	events  int
 	badRows int
+	skipped map[activitystreams.Skipped]int
+}
+
+func (c *importCommand) options() (o files.Options, err error) {
+	o.DateOrder = files.DateOrder(c.DateOrder)
+	if c.Verb != "" {
+		if o.Verb, err = codecs.ParseVerb(c.Verb); err != nil {
+			return o, fmt.Errorf("--verb: %w", err)
+		}
+	}
+	if o.Columns, err = files.ParseColumns(c.Map); err != nil {
+		return o, fmt.Errorf("--map: %w", err)
+	}
+	if o.Zone, err = time.LoadLocation(c.TimeZone); err != nil {
+		return o, fmt.Errorf("--time-zone: %w", err)
+	}
+	if _, err := os.Lstat(c.Rejects); err == nil {
+		return o, fmt.Errorf("--rejects: %s is already there: name a new file", c.Rejects)
+	}
+	return o, nil
 }
 
 func (c *importCommand) Run(p *program) (err error) {
-	im := &importer{program: p, bodies: make(chan []byte, 1)}
-	if c.Verb != "" {
-		if im.verb, err = codecs.ParseVerb(c.Verb); err != nil {
-			return fmt.Errorf("--verb: %w", err)
-		}
+	im := &importer{program: p, bodies: make(chan []byte, 1), skipped: map[activitystreams.Skipped]int{}}
+	if im.options, err = c.options(); err != nil {
+		return err
+	}
+	if !c.DryRun || c.Rejects != "" {
+		im.rejects = &files.Rejects{Path: c.Rejects}
 	}
 	if len(c.Files) == 0 {
 		c.Files = []string{"-"}
@@ -54,53 +85,86 @@ func (c *importCommand) Run(p *program) (err error) {
 	if err != nil {
 		return err
 	}
-	to, err := c.client()
-	if err != nil {
-		return err
+	var to *client
+	outcome := "would import %d events; checked in %s\n"
+	if !c.DryRun {
+		if to, err = c.client(); err != nil {
+			return err
+		}
+		outcome = "imported %d events in %s\n"
 	}
 	im.bar = newBar(p.stderr, size)
 	began := time.Now()
+	readErr, err := im.run(c.Files, to)
+	_ = im.bar.Clear()
+	_ = im.bar.Exit()
+	if err != nil {
+		return errors.Join(fmt.Errorf("%w; importing the same files again is safe", err), im.closeRejects())
+	}
+	p.printf(outcome, im.events, time.Since(began).Round(10*time.Millisecond))
+	for _, reason := range slices.Sorted(maps.Keys(im.skipped)) {
+		p.printf("skipped %d: %s\n", im.skipped[reason], string(reason))
+	}
+	return errors.Join(readErr, im.closeRejects())
+}
 
+// run reads the files and sends their events, unless the client is nil.
+func (im *importer) run(names []string, to *client) (readErr, sendErr error) {
 	// One request at a time keeps the order of receipt; the next is read meanwhile.
-	var readErr error
-	group, ctx := errgroup.WithContext(p)
+	group, ctx := errgroup.WithContext(im)
 	group.Go(func() error {
 		defer close(im.bodies)
-		for _, name := range c.Files {
-			if readErr = im.read(ctx, name); readErr != nil {
-				break
+		for _, name := range names {
+			// The other files still go in, as the other rows do.
+			if readErr = errors.Join(readErr, im.read(ctx, name)); ctx.Err() != nil {
+				return context.Cause(ctx)
 			}
 		}
 		return im.flush(ctx)
 	})
 	group.Go(func() error {
 		for body := range im.bodies {
-			if err := to.send(ctx, body); err != nil {
+			if to == nil {
+				continue
+			} else if err := to.send(ctx, body); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
-	if err = group.Wait(); err == nil {
+	if sendErr = group.Wait(); sendErr == nil && to != nil {
 		im.bar.Describe("waiting until the events are visible")
-		err = to.sync(p)
+		sendErr = to.sync(im)
 	}
-	_ = im.bar.Clear()
-	_ = im.bar.Exit()
-	if err != nil {
-		return fmt.Errorf("%w; importing the same files again is safe", err)
+	return readErr, sendErr
+}
+
+func (im *importer) reject(name string, row files.BadRow) {
+	if im.badRows++; im.badRows <= maxReported {
+		_ = im.bar.Clear()
+		_, _ = fmt.Fprintf(im.stderr, "%s: %v\n", name, row)
 	}
-	p.printf("imported %d events in %s\n", im.events, time.Since(began).Round(10*time.Millisecond))
-	if im.badRows > 0 {
-		readErr = errors.Join(readErr, fmt.Errorf("%d rows were not imported; mend them and import the same files again", im.badRows))
+	if im.rejects != nil {
+		im.rejects.Add(name, row)
 	}
-	return readErr
+}
+
+// closeRejects returns an error if there were bad rows.
+func (im *importer) closeRejects() error {
+	if im.badRows == 0 {
+		return nil
+	} else if im.rejects == nil {
+		return fmt.Errorf("%d rows would not be imported; --rejects FILE lists them all", im.badRows)
+	} else if err := im.rejects.Close(); err != nil {
+		return fmt.Errorf("%d rows were not imported, and could not be kept: %w", im.badRows, err)
+	}
+	return fmt.Errorf("%d rows were not imported, and are listed in %s; mend them and import the same files again", im.badRows, im.rejects.Path)
 }
 
 // totalSize finds missing files before anything is sent. It returns -1 if a size is not known.
-func totalSize(files []string) (size int64, err error) {
+func totalSize(names []string) (size int64, err error) {
 	known := true
-	for _, name := range files {
+	for _, name := range names {
 		if name == "-" {
 			known = false
 			continue
@@ -139,12 +203,17 @@ func (im *importer) read(ctx context.Context, name string) error {
 		defer func() { _ = file.Close() }()
 		from = file
 	}
-	for e, err := range codecs.ReadFile(io.TeeReader(from, im.bar), im.verb) {
-		if errors.As(err, new(codecs.BadRow)) {
-			if im.badRows++; im.badRows <= maxReported {
-				_ = im.bar.Clear()
-				_, _ = fmt.Fprintf(im.stderr, "%s: %v\n", name, err)
+	for e, err := range files.Read(io.TeeReader(from, im.bar), im.options) {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		} else if row, bad := errors.AsType[files.BadRow](err); bad {
+			im.reject(name, row)
+			continue
+		} else if reason, skipped := errors.AsType[activitystreams.Skipped](err); skipped {
+			if len(im.skipped) >= maxReported && im.skipped[reason] == 0 {
+				reason = "other reasons"
 			}
+			im.skipped[reason]++
 			continue
 		} else if err != nil {
 			return fmt.Errorf("%s: %w", name, err)

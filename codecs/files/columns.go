@@ -1,0 +1,129 @@
+package files
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/freshetfeed/freshet/codecs"
+)
+
+// Columns says which field each of some columns holds. [ParseColumns] makes one.
+type Columns map[string]string
+
+const (
+	ignored    = "-"
+	metaPrefix = "meta."
+)
+
+var fields = []string{"activityId", "actorId", "verb", "objectId", "targetId", "publishAt", "visibility", "content", "tags", "scope", "meta", "embedding"}
+
+// synonyms are the other names that can mean only one field.
+var synonyms = map[string]string{
+	"actor": "actorId", "author": "actorId", "authorid": "actorId", "action": "verb", "object": "objectId", "target": "targetId",
+	"published": "publishAt", "publishedat": "publishAt", "createdat": "publishAt", "timestamp": "publishAt", "time": "publishAt",
+	"date": "publishAt", "text": "content", "body": "content",
+}
+
+// ParseColumns reads pairs of COLUMN=FIELD. The field may also be meta.NAME, or - to leave the column out. A pair
+// that can only be meant the other way round is read so.
+func ParseColumns(pairs []string) (Columns, error) {
+	columns := Columns{}
+	for _, pair := range pairs {
+		column, field, _ := strings.Cut(pair, "=")
+		if column, field = strings.TrimSpace(column), strings.TrimSpace(field); field != ignored && fieldNamed(field) == "" {
+			column, field = field, column
+		}
+		if field != ignored {
+			field = fieldNamed(field)
+		}
+		if column == "" || field == "" {
+			return nil, fmt.Errorf("%q is not COLUMN=FIELD, where FIELD is one of %s, meta.NAME or -", pair, strings.Join(fields, ", "))
+		}
+		if _, twice := columns[normal(column)]; twice {
+			return nil, fmt.Errorf("the column %q is named twice", column)
+		}
+		columns[normal(column)] = field
+	}
+	return columns, nil
+}
+
+// fieldNamed returns the field that a name spells, or "".
+func fieldNamed(name string) string {
+	if len(name) > len(metaPrefix) && strings.EqualFold(name[:len(metaPrefix)], metaPrefix) {
+		return metaPrefix + name[len(metaPrefix):]
+	}
+	name = normal(name)
+	if i := slices.IndexFunc(fields, func(field string) bool { return strings.EqualFold(field, name) }); i >= 0 {
+		return fields[i]
+	}
+	return ""
+}
+
+// normal spells a name in lower case and without spaces or punctuation, unless it has nothing else.
+func normal(name string) string {
+	letters := strings.Map(func(r rune) rune {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) {
+			return unicode.ToLower(r)
+		}
+		return -1
+	}, name)
+	if letters == "" {
+		return name
+	}
+	return letters
+}
+
+func (o Options) fieldOf(name string) string {
+	return cmp.Or(o.Columns[normal(name)], fieldNamed(name))
+}
+
+// fieldsOf returns the field of each column of a header, or "" where it is not known.
+func (o Options) fieldsOf(header []string) []string {
+	found := make([]string, len(header))
+	for i, name := range header {
+		found[i] = o.fieldOf(name)
+	}
+	// A guess never takes a field from a column that names it.
+	named := slices.Clone(found)
+	for i, name := range header {
+		guess := synonyms[normal(name)]
+		if o.Verb != "" && slices.Contains(actorColumns, columnName(name)) {
+			guess = "actorId"
+		} else if o.Verb != "" && slices.Contains(objectColumns, columnName(name)) {
+			guess = "objectId"
+		}
+		if found[i] == "" && !slices.Contains(named, guess) {
+			found[i] = guess
+		}
+	}
+	return found
+}
+
+// record builds an event's JSON, so that a row is held to exactly the rules of a request.
+type record struct{ members, meta []byte }
+
+func (r *record) add(field string, value jsontext.Value) {
+	to := &r.members
+	if name, inMeta := strings.CutPrefix(field, metaPrefix); inMeta {
+		to, field = &r.meta, name
+	} else if field == ignored {
+		return
+	}
+	*to, _ = jsontext.AppendQuote(append(*to, ','), field)
+	*to = append(append(*to, ':'), value...)
+}
+
+func (r *record) event() (codecs.Event, error) {
+	braced := func(members []byte) []byte {
+		return slices.Concat([]byte("{"), members[min(1, len(members)):], []byte("}"))
+	}
+	if len(r.meta) > 0 {
+		r.add("meta", braced(r.meta))
+	}
+	return codecs.ParseEvent(braced(r.members), now())
+}

@@ -1,0 +1,107 @@
+// Package files reads events from the files that people bring: JSON, ActivityStreams, tables and edge lists.
+package files
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/freshetfeed/freshet/codecs"
+)
+
+// Options say what a file does not. The zero value reads any file that explains itself.
+type Options struct {
+	// Verb is that of an edge list, or of a table's rows that name none.
+	Verb    codecs.Verb
+	Columns Columns
+	// DateOrder says how to read 03/04/2026.
+	DateOrder DateOrder
+	// Zone is that of times that name none. Nil is UTC.
+	Zone *time.Location
+}
+
+// BadRow is a part of a file that cannot be imported. The rest of the file can.
+type BadRow struct {
+	Line int
+	// Item counts the items of JSON arrays and collections from 1, since one line may hold them all.
+	Item  int
+	Text  string
+	Cause error
+}
+
+func (b BadRow) Error() string {
+	if b.Item > 0 {
+		return fmt.Sprintf("line %d, item %d: %v", b.Line, b.Item, b.Cause)
+	}
+	return fmt.Sprintf("line %d: %v", b.Line, b.Cause)
+}
+
+// events is a stream of events and errors, as [Read] describes it.
+type events = iter.Seq2[codecs.Event, error]
+
+// Read yields the events of a file, plain or gzip, in flat memory. Every event has an id, derived from its content if
+// need be, so reading a file twice gives the same events.
+//
+// A [BadRow] or an activitystreams.Skipped error is followed by the other rows. Any other error ends the reading.
+func Read(r io.Reader, o Options) iter.Seq2[codecs.Event, error] {
+	return func(yield func(codecs.Event, error) bool) {
+		rows, err := choose(r, o)
+		if err != nil {
+			yield(codecs.Event{}, err)
+			return
+		}
+		for e, err := range rows {
+			if err == nil && e.ActivityID == "" {
+				e.ActivityID = e.DeriveID("")
+			}
+			if !yield(e, err) {
+				return
+			}
+		}
+	}
+}
+
+// choose tells a file's format from its beginning.
+func choose(r io.Reader, o Options) (events, error) {
+	t, err := open(r)
+	if err != nil {
+		return nil, err
+	}
+	sample := t.sample()
+	if len(sample) == 0 {
+		return jsonLines(t, o), nil
+	}
+	first := sample[0]
+	if bytes.IndexByte(first.text, 0) >= 0 {
+		return nil, errors.New("not text in UTF-8, or in UTF-16 with a byte-order mark: unpack an archive, and save a workbook as CSV UTF-8")
+	}
+	switch isJSON := beginsJSON.Match(t.head[first.offset:]); {
+	case isJSON && o.Verb != "":
+		return nil, fmt.Errorf("line %d is JSON, not a pair of ids: leave --verb out", first.number)
+	case isJSON && spansLines(t.head, sample):
+		return jsonText(t, first, o), nil
+	case isJSON:
+		return jsonLines(t, o), nil
+	}
+	table, err := findTable(sample, o)
+	switch {
+	case err != nil:
+		return nil, err
+	case table != nil:
+		return table.rows(t), nil
+	case len(o.Columns) > 0:
+		return nil, fmt.Errorf("line %d: found no header with the columns that --map names, and one for actorId and verb each", first.number)
+	case o.Verb != "":
+		return edgeRows(t, sample, o.Verb)
+	case slices.ContainsFunc(sample, isObject):
+		return jsonLines(t, o), nil
+	}
+	return nil, fmt.Errorf("line %d: %.60q is neither JSON nor a header with the columns actorId and verb: "+
+		"name other columns with --map COLUMN=FIELD; an edge list needs --verb, as does a table of one verb", first.number, first.text)
+}
+
+func now() codecs.Time { return codecs.TimeOf(time.Now()) }

@@ -1,0 +1,133 @@
+package files
+
+import (
+	"bufio"
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/freshetfeed/freshet/codecs"
+)
+
+const (
+	// headBytes is how much of a file is looked at to tell its format. It holds the largest event.
+	headBytes = 1 << 20
+	// sampleLines is how many lines are looked at to tell the separator, the header and any title above it.
+	sampleLines = 50
+)
+
+// text is a file as UTF-8.
+type text struct {
+	*bufio.Reader
+	head    []byte // valid until the first read
+	source  *failingReader
+	scanner *bufio.Scanner
+	number  int
+}
+
+type line struct {
+	number int
+	offset int    // in the head, for a line of the sample
+	text   []byte // valid until the next line
+}
+
+// blank reports whether the line is empty or a comment.
+func (l line) blank() bool {
+	text := bytes.TrimSpace(l.text)
+	return len(text) == 0 || text[0] == '#' && !spreadsheetError.Match(text)
+}
+
+func (l line) bad(cause error) error {
+	return BadRow{Line: l.number, Text: string(l.text), Cause: cause}
+}
+
+func open(r io.Reader) (_ *text, err error) {
+	raw := bufio.NewReader(&failingReader{Reader: r})
+	r = raw
+	if magic, _ := raw.Peek(2); bytes.Equal(magic, []byte{0x1f, 0x8b}) {
+		if r, err = gzip.NewReader(raw); err != nil {
+			return nil, err
+		}
+	}
+	t := &text{source: &failingReader{Reader: transform.NewReader(r, unicode.BOMOverride(transform.Nop))}}
+	t.Reader = bufio.NewReaderSize(t.source, headBytes)
+	t.head, _ = t.Peek(headBytes) // An error comes again where the reading reaches it.
+	t.scanner = bufio.NewScanner(t)
+	t.scanner.Buffer(make([]byte, 64<<10), codecs.MaxBatchBytes)
+	t.scanner.Split(t.split)
+	return t, nil
+}
+
+// sample returns the first lines that are not blank.
+func (t *text) sample() (lines []line) {
+	for number, offset := 1, 0; offset < len(t.head) && len(lines) < sampleLines; number++ {
+		length, text, _ := splitLines(t.head[offset:], true)
+		if l := (line{number, offset, text}); !l.blank() {
+			lines = append(lines, l)
+		}
+		offset += length
+	}
+	return lines
+}
+
+// next returns the next line, or io.EOF.
+func (t *text) next() (line, error) {
+	if t.number++; t.scanner.Scan() {
+		return line{number: t.number, text: t.scanner.Bytes()}, nil
+	}
+	switch err := t.scanner.Err(); {
+	case errors.Is(err, bufio.ErrTooLong):
+		return line{}, fmt.Errorf("line %d is longer than the limit of %d bytes", t.number, codecs.MaxBatchBytes)
+	case err != nil:
+		return line{}, fmt.Errorf("line %d: %w", t.number, err)
+	}
+	return line{}, io.EOF
+}
+
+// eachLine streams what read makes of the lines that are not blank. Read returns false to stop.
+func (t *text) eachLine(read func(line, func(codecs.Event, error) bool) bool) iter.Seq2[codecs.Event, error] {
+	return func(yield func(codecs.Event, error) bool) {
+		for {
+			l, err := t.next()
+			if err != nil && !errors.Is(err, io.EOF) {
+				yield(codecs.Event{}, err)
+			}
+			if err != nil || !l.blank() && !read(l, yield) {
+				return
+			}
+		}
+	}
+}
+
+func (t *text) split(data []byte, atEOF bool) (int, []byte, error) {
+	// After a read error the last line may be cut short, and a shortened id is still an id.
+	return splitLines(data, atEOF && errors.Is(t.source.err, io.EOF))
+}
+
+// splitLines is bufio.ScanLines for lines that may also end in a lone CR.
+func splitLines(data []byte, atEOF bool) (int, []byte, error) {
+	end := bytes.IndexAny(data, "\r\n")
+	if end >= 0 && end+1 < len(data) && data[end] == '\r' && data[end+1] != '\n' {
+		return end + 1, data[:end], nil
+	}
+	return bufio.ScanLines(data, atEOF)
+}
+
+// failingReader keeps its first error, which a look ahead would otherwise use up.
+type failingReader struct {
+	io.Reader
+	err error
+}
+
+func (r *failingReader) Read(p []byte) (n int, _ error) {
+	if r.err == nil {
+		n, r.err = r.Reader.Read(p)
+	}
+	return n, r.err
+}
