@@ -23,7 +23,9 @@ func TestPublishedActivityStreams(t *testing.T) {
 	data := os.DirFS(os.Getenv("FRESHET_DATASETS"))
 	// A document is imported if it gives an event and no bad row, and in part if it gives both.
 	type counts struct{ Imported, InPart, Skipped, Refused, Events int }
-	for folder, want := range map[string]counts{"w3c-as2/valid": {}, "w3c-as2/fail": {}, "activitypub-lemmy": {}} {
+	for folder, want := range map[string]counts{
+		"w3c-as2/valid": {20, 4, 173, 15, 26}, "w3c-as2/fail": {0, 2, 6, 12, 2}, "activitypub-lemmy": {68, 0, 56, 0, 73},
+	} {
 		var got counts
 		require.NoError(t, fs.WalkDir(data, folder, func(name string, _ fs.DirEntry, err error) error {
 			if err != nil || path.Ext(name) != ".json" {
