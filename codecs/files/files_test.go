@@ -81,6 +81,7 @@ func TestWhatCannotBeReadIsNamed(t *testing.T) {
 		{"[" + post + ",\n" + post + ",\n]", "", 2, "line 2: not valid JSON"},
 		{"[" + post + ",\n" + post[:20], "", 1, "line 2: not valid JSON: unexpected EOF"},
 		{post[:20] + "\n" + post + "\n" + post, "", 2, "line 1: "},
+		{post + ",\n" + post, "", 1, "line 1: more text follows"},
 		{"A title\n" + post, "", 1, "line 1: not valid JSON"},
 		{`[{"actorId":"a","verb":"post","visibilty":"private"}]`, "", 0, `"visibilty": is not a field`},
 		{`[{"actorId":"a","verb":"post","visibility":"private","Visibility":"public"}]`, "", 0, "visibility: is given twice"},

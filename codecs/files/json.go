@@ -33,9 +33,13 @@ func spansLines(head []byte, sample []line) bool {
 	} else if isWhole(sample[0]) {
 		return false
 	}
-	err := jsontext.NewDecoder(bytes.NewBuffer(head[sample[0].offset:]), lenient).SkipValue()
-	return err == nil || errors.Is(err, io.ErrUnexpectedEOF) && len(head) == headBytes ||
-		len(sample) > 1 && !slices.ContainsFunc(sample[1:], isObject)
+	first := jsontext.NewDecoder(bytes.NewBuffer(head[sample[0].offset:]), lenient)
+	if err := first.SkipValue(); err == nil {
+		return int(first.InputOffset()) > len(sample[0].text)
+	} else if errors.Is(err, io.ErrUnexpectedEOF) && len(head) == headBytes {
+		return true
+	}
+	return len(sample) > 1 && !slices.ContainsFunc(sample[1:], isObject)
 }
 
 func jsonLines(t *text, o Options) events {
