@@ -14,13 +14,14 @@
 //
 // A mark names what it vouches for: the caller's token, which changes whenever pushes to the reader had a gap or a new
 // author was followed; and the Redis server's run, because a restored snapshot or a promoted replica brings back marks
-// whose later pushes are gone.
+// whose later pushes are gone. run.go says what a run is under Sentinel and in a cluster.
+//
+// No command or transaction names two keys, so each stays in one slot of a cluster.
 package cache
 
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"math"
 	"strconv"
@@ -41,75 +42,41 @@ const (
 
 // Timelines is the cache. It is safe for concurrent use.
 type Timelines struct {
-	client *redis.Client
-	prefix string
-	cap    int
-	run    atomic.Pointer[string]
-	trims  trimCounts
-	orders orderMinutes
-}
-
-// Open returns the cache at a redis:// URL. Keys begin with prefix, and each holds about capacity entries.
-func Open(url, prefix string, capacity int) (*Timelines, error) {
-	options, err := redis.ParseURL(url)
-	if err != nil {
-		return nil, errors.New("the Redis address must be a URL such as redis://host:6379") // err would show the password.
-	}
-	t := &Timelines{prefix: prefix, cap: capacity}
-	t.run.Store(new(""))
-	t.orders.written = map[int64]bool{}
-	// Reads can do without Redis, and the sink retries by itself, so failing fast is best.
-	options.MaxRetries, options.DialerRetries, options.ContextTimeoutEnabled = 1, 1, true
-	options.Protocol, options.DisableIdentity = 2, true
-	// A restart or failover breaks every connection, so the run is up to date before the new server answers anything.
-	options.OnConnect = func(ctx context.Context, conn *redis.Conn) error {
-		info := conn.InfoMap(ctx, "server")
-		run := info.Item("Server", "run_id")
-		if run == "" {
-			return errors.Join(errors.New("INFO server gives no run_id"), info.Err())
-		}
-		t.run.Store(new(run[:min(len(run), 12)]))
-		return nil
-	}
-	t.client = redis.NewClient(options)
-	return t, nil
-}
-
-// Close closes the connections.
-func (t *Timelines) Close() error { return t.client.Close() }
-
-// Ping reports whether Redis answers.
-func (t *Timelines) Ping(ctx context.Context) error {
-	if err := t.client.Ping(ctx).Err(); err != nil {
-		return fmt.Errorf("redis: %w", err)
-	}
-	return nil
+	client  redis.UniversalClient
+	address string
+	prefix  string
+	cap     int
+	run     atomic.Pointer[string] // of a single server, and otherwise nil
+	trims   trimCounts
+	orders  orderMinutes
 }
 
 // Cap returns how many entries a timeline keeps.
 func (t *Timelines) Cap() int { return t.cap }
 
-// Identity names the server and the cap. Marks made under one identity are void once another has been in use.
-func (t *Timelines) Identity() string {
-	return fmt.Sprintf("%s/%d cap %d", t.client.Options().Addr, t.client.Options().DB, t.cap)
-}
-
+// key has a hash tag, but a reader's own braces can cut it short, so nothing may count on two keys sharing a slot.
 func (t *Timelines) key(reader string) string { return t.prefix + "feed:{" + reader + "}" }
 
-func (t *Timelines) voucher(token string) string {
-	return markPrefix + *t.run.Load() + ":" + token + ":"
+func voucher(run, token string) string { return markPrefix + run + ":" + token + ":" }
+
+// summit is a set's top member, with the run of the server that gave it.
+type summit struct {
+	redis.Z
+	run string
 }
 
-func (t *Timelines) vouches(top redis.Z, token string) bool {
-	return math.IsInf(top.Score, 1) && strings.HasPrefix(top.Member.(string), t.voucher(token))
+func (s summit) vouches(token string) bool {
+	return math.IsInf(s.Score, 1) && strings.HasPrefix(s.Member.(string), voucher(s.run, token))
 }
 
-// top reads a set's top member and the n below it.
-func (t *Timelines) top(ctx context.Context, key string, n int) (top redis.Z, rest []redis.Z, err error) {
-	if rest, err = t.client.ZRevRangeWithScores(ctx, key, 0, int64(n)).Result(); len(rest) == 0 {
+// top reads a set's top member and the n below it, at one instant with some other commands on the set.
+func (t *Timelines) top(ctx context.Context, key string, n int, others ...redis.Cmder) (top summit, rest []redis.Z, _ error) {
+	found := redis.NewZSliceCmd(ctx, "zrevrange", key, 0, n, "withscores")
+	run, err := t.atOnce(ctx, key, append(others, found)...)
+	if err != nil || len(found.Val()) == 0 {
 		return top, nil, err
 	}
-	return rest[0], rest[1:], err
+	return summit{found.Val()[0], run}, found.Val()[1:], nil
 }
 
 // Page is a stretch of a cached timeline with no pushed entry missing.
@@ -125,7 +92,7 @@ func (t *Timelines) Read(ctx context.Context, reader, token string, after codecs
 	// Entries that tie with the position come again, so ask for more until some are new.
 	for want := n + 1; ; want *= 4 {
 		mark, newer, found, err := t.fetch(ctx, t.key(reader), after, want)
-		if err != nil || !t.vouches(mark, token) {
+		if err != nil || !mark.vouches(token) {
 			return Page{}, false, err
 		}
 		trusted := found[:max(min(len(found), t.cap-newer), 0)]
@@ -142,19 +109,16 @@ func (t *Timelines) Read(ctx context.Context, reader, token string, after codecs
 }
 
 // fetch reads, at one instant, a set's top member, how many entries are newer than a position, and up to n that are not.
-func (t *Timelines) fetch(ctx context.Context, key string, after codecs.Ref, n int) (top redis.Z, newer int, found []redis.Z, err error) {
+func (t *Timelines) fetch(ctx context.Context, key string, after codecs.Ref, n int) (top summit, newer int, found []redis.Z, err error) {
 	if after == codecs.Top {
 		top, found, err = t.top(ctx, key, n)
 		return top, 0, found, err
 	}
-	score, pipe := strconv.FormatInt(int64(after.At), 10), t.client.TxPipeline()
-	first := pipe.ZRevRangeWithScores(ctx, key, 0, 0)
-	above := pipe.ZCount(ctx, key, "("+score, "+inf")
-	rest := pipe.ZRevRangeByScoreWithScores(ctx, key, &redis.ZRangeBy{Min: "-inf", Max: score, Count: int64(n)})
-	if _, err := pipe.Exec(ctx); err != nil || len(first.Val()) == 0 {
-		return top, 0, nil, err
-	}
-	return first.Val()[0], int(above.Val()) - 1, rest.Val(), nil
+	score := strconv.FormatInt(int64(after.At), 10)
+	above := redis.NewIntCmd(ctx, "zcount", key, "("+score, "+inf")
+	rest := redis.NewZSliceCmd(ctx, "zrevrangebyscore", key, score, "-inf", "withscores", "limit", 0, n)
+	top, _, err = t.top(ctx, key, 0, above, rest)
+	return top, int(above.Val()) - 1, rest.Val(), err
 }
 
 // Fill is a mark that is pending.
@@ -167,13 +131,14 @@ func (t *Timelines) Begin(ctx context.Context, reader, token string) (Fill, erro
 
 // begin replaces all that a set has from a score up with a pending mark.
 func (t *Timelines) begin(ctx context.Context, key, token, from string) (Fill, error) {
-	if err := t.Ping(ctx); err != nil { // It learns the run.
+	run, err := t.atOnce(ctx, key)
+	if err != nil {
 		return Fill{}, err
 	}
-	fill, pipe := Fill{key, t.voucher(token) + rand.Text()[:10]}, t.client.TxPipeline()
+	fill, pipe := Fill{key, voucher(run, token) + rand.Text()[:10]}, t.client.TxPipeline()
 	pipe.ZRemRangeByScore(ctx, fill.key, from, "+inf")
 	pipe.ZAdd(ctx, fill.key, redis.Z{Score: pendingScore, Member: fill.mark})
-	_, err := pipe.Exec(ctx)
+	_, err = pipe.Exec(ctx)
 	return fill, err
 }
 

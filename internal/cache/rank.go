@@ -58,7 +58,7 @@ func (t *Timelines) SetRanks(ctx context.Context, keys map[string]float64) error
 // TopRanks returns the first n members of a hot list. ok is false if it has no valid mark for the token.
 func (t *Timelines) TopRanks(ctx context.Context, scope, token string, n int) (members []string, ok bool, err error) {
 	mark, found, err := t.top(ctx, t.rankKey(scope), n)
-	if err != nil || !t.vouches(mark, token) {
+	if err != nil || !mark.vouches(token) {
 		return nil, false, err
 	}
 	for _, z := range found {

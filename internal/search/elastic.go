@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
+	"crypto/tls"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -48,16 +49,44 @@ type elastic struct {
 	alias  string
 }
 
-// NewElastic returns the index on an Elasticsearch or OpenSearch server. Its name begins with prefix.
-func NewElastic(address, prefix string) (Index, error) {
-	server, err := url.Parse(address)
-	if err != nil || server.Scheme != "http" && server.Scheme != "https" || server.Host == "" {
-		return nil, errors.New("the Elasticsearch address must be a URL such as http://host:9200")
+// Elastic says how to reach an Elasticsearch or OpenSearch server.
+type Elastic struct {
+	// URL may hold a user and password.
+	URL string
+	// APIKey is in the encoded form that the server gives.
+	APIKey string
+	// TLS, if set, has the authorities to trust and the certificate to show.
+	TLS *tls.Config
+}
+
+// Wrapper stands between the client and the network, and sees each attempt at a request.
+type Wrapper = func(http.RoundTripper) http.RoundTripper
+
+// NewElastic returns the index at a URL that needs no API key or certificates.
+func NewElastic(address, prefix string) (Index, error) { return Elastic{URL: address}.Open(prefix) }
+
+// Open returns the index. Its name begins with prefix.
+func (c Elastic) Open(prefix string, wrappers ...Wrapper) (Index, error) {
+	server, err := url.Parse(c.URL) // err would show the password.
+	switch {
+	case err != nil || server.Scheme != "http" && server.Scheme != "https" || server.Host == "" || server.User == nil && strings.Contains(c.URL, "@"):
+		return nil, errors.New("the Elasticsearch address must be a URL such as http://host:9200, with any password percent-encoded")
+	case c.TLS != nil && server.Scheme != "https":
+		return nil, errors.New("certificates for Elasticsearch need an address that begins with https")
+	case c.APIKey != "" && server.User != nil:
+		return nil, errors.New("give Elasticsearch an API key or a user in its address, not both")
 	}
 	pool := http.DefaultTransport.(*http.Transport).Clone()
 	pool.MaxIdleConnsPerHost, pool.DisableCompression = 64, true
+	if c.TLS != nil {
+		pool.TLSClientConfig = c.TLS
+	}
+	var network http.RoundTripper = pool
+	for _, wrap := range wrappers {
+		network = wrap(network)
+	}
 	// elasticsearch.NewClient would refuse OpenSearch.
-	transport, err := elastictransport.NewClient(elastictransport.WithURLs(server), elastictransport.WithTransport(pool))
+	transport, err := elastictransport.NewClient(elastictransport.WithURLs(server), elastictransport.WithTransport(network), elastictransport.WithAPIKey(c.APIKey))
 	if err != nil {
 		return nil, err
 	}
