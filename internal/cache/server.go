@@ -147,7 +147,7 @@ func (t *Timelines) Ping(ctx context.Context) (err error) {
 
 // pingOwners leaves out masters without slots: a cluster lists a dead one until it is told to forget it.
 func pingOwners(ctx context.Context, cluster *redis.ClusterClient) error {
-	spans, err := cluster.ClusterSlots(ctx).Result()
+	spans, err := cluster.ClusterSlots(ctx).Result() //nolint:staticcheck // Redis 6 has no CLUSTER SHARDS.
 	if err != nil {
 		return err
 	} else if len(spans) == 0 {

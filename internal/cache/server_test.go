@@ -47,7 +47,7 @@ func requireVoid(t *testing.T, c *Timelines, why string) {
 }
 
 // losePush leaves a server with r's mark but not a push, as if replication had lagged.
-func losePush(t *testing.T, c *Timelines, server *testenv.RedisServer) {
+func losePush(c *Timelines, server *testenv.RedisServer) {
 	server.Do("zrem", c.key("r"), ref(1, "a").Member())
 }
 
@@ -73,7 +73,7 @@ func TestMarksDoNotSurviveASentinelsFailover(t *testing.T) {
 	// There and back, with no restart and no broken connection.
 	s.Replica.AwaitAnswer("1", "zcount", c.key("r"), "+inf", "+inf")
 	s.Replica.Do("replicaof", "no", "one")
-	losePush(t, c, s.Replica)
+	losePush(c, s.Replica)
 	s.Master.Follow(s.Replica)
 	_, ok, _ := c.Read(t.Context(), "r", "token", codecs.Top, 5)
 	require.False(t, ok)
@@ -103,7 +103,7 @@ func TestMarksDoNotSurviveReshardingOrAClustersFailover(t *testing.T) {
 	})
 	requireVoid(t, c, "the mark is another node's")
 	require.Equal(t, "3", away.Do("zcard", key), "the push followed the key")
-	losePush(t, c, away)
+	losePush(c, away)
 	cluster.Move(key, home, func() { require.False(t, valid(t, c, "token")) })
 	requireVoid(t, c, "the mark has been away")
 

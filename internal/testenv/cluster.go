@@ -84,7 +84,7 @@ func (c *RedisCluster) Owner(key string) (owner *RedisServer) {
 	Await(t, "one owner of "+key, func() bool {
 		var named []string
 		for _, node := range nodes {
-			for _, span := range node.Client.ClusterSlots(t.Context()).Val() {
+			for _, span := range node.Client.ClusterSlots(t.Context()).Val() { //nolint:staticcheck // It alone names each slot's owner outright.
 				if span.Start <= slot && slot <= span.End && strings.Contains(node.Do("cluster", "info"), "cluster_state:ok") {
 					named = append(named, span.Nodes[0].Addr)
 				}
