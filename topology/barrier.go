@@ -50,10 +50,16 @@ func (r *Runtime) Sync(ctx context.Context) error {
 	return exchange(ctx, r.life, r.syncs, answer, answer)
 }
 
-// runSyncs lets all callers that are waiting share the next pass through the graph.
-func (r *Runtime) runSyncs() {
-	for callers := gather(r.life, r.syncs); callers != nil; callers = gather(r.life, r.syncs) {
-		err := r.pass(r.life, r.layout.plans)
+// SyncForeground implements [Host].
+func (r *Runtime) SyncForeground(ctx context.Context) error {
+	answer := make(chan error, 1)
+	return exchange(ctx, r.life, r.foregroundSyncs, answer, answer)
+}
+
+// runSyncs lets all callers that are waiting share the next pass through some groups.
+func (r *Runtime) runSyncs(requests <-chan chan<- error, plans []*plan) {
+	for callers := gather(r.life, requests); callers != nil; callers = gather(r.life, requests) {
+		err := r.pass(r.life, plans)
 		for _, answer := range callers {
 			answer <- err
 		}
@@ -86,20 +92,25 @@ func (r *Runtime) Ping(ctx context.Context) error {
 // pass waits for each group in turn. A group's offsets become visible no earlier than its outputs are written, so the
 // next group's ends include them.
 func (r *Runtime) pass(ctx context.Context, plans []*plan) error {
-	for _, p := range plans {
-		if err := r.awaitGroup(ctx, p); err != nil {
+	runs := make([]int64, len(plans))
+	for i, p := range plans {
+		runs[i] = p.run.Load()
+		if err := r.awaitGroup(ctx, p, runs[i]); err != nil {
 			return fmt.Errorf("wait for %s: %w", p.name, err)
 		}
 	}
-	for _, p := range plans {
-		if err := r.awaitReplica(ctx, p); err != nil {
+	for i, p := range plans {
+		if err := r.awaitReplica(ctx, p, runs[i]); err != nil {
 			return fmt.Errorf("wait for the views of %s: %w", p.name, err)
 		}
 	}
 	return nil
 }
 
-func (r *Runtime) awaitGroup(ctx context.Context, p *plan) error {
+func (r *Runtime) awaitGroup(ctx context.Context, p *plan, run int64) error {
+	if r.dormant(p) {
+		return nil
+	}
 	hops := 0
 	if slices.ContainsFunc(p.inputs, func(in *input) bool { return slices.Contains(r.layout.writers(in.stream), p.groupDef) }) {
 		hops = loopHops
@@ -114,7 +125,7 @@ func (r *Runtime) awaitGroup(ctx context.Context, p *plan) error {
 			committed, err := r.committed(ctx, p)
 			for in, end := range ends {
 				// A group that has yet to take up a partition might begin after records that are written next.
-				if at, begun := committed[in]; !begun || at.next < end {
+				if at, begun := committed[in]; !begun || at.next < end || at.run < run {
 					return false, cmp.Or(err, r.stuck(p))
 				}
 			}
@@ -144,13 +155,15 @@ func (r *Runtime) committed(ctx context.Context, p *plan) (map[broker.Partition]
 }
 
 // awaitReplica waits until this instance's copy of a group's tables, if it has one, holds all that is committed now.
-func (r *Runtime) awaitReplica(ctx context.Context, keeper *plan) error {
+func (r *Runtime) awaitReplica(ctx context.Context, keeper *plan, run int64) error {
 	replica := r.replicas[keeper.changelog]
 	if replica == nil {
 		return nil
 	}
 	err := r.awaitFollowers(ctx, replica.byPartition(keeper.changelog))
-	if err == nil {
+	keeper.rerunning.Lock()
+	defer keeper.rerunning.Unlock()
+	if err == nil && run == keeper.run.Load() {
 		replica.ready.Store(true)
 	}
 	return err
@@ -180,8 +193,8 @@ func (r *Runtime) awaitFollowers(ctx context.Context, followers map[broker.Parti
 	return nil
 }
 
-// sleep reports whether the pause ended before ctx did.
-func sleep(ctx context.Context, pause time.Duration) bool {
+// Sleep pauses, and reports whether the pause ended before ctx did.
+func Sleep(ctx context.Context, pause time.Duration) bool {
 	select {
 	case <-ctx.Done():
 		return false

@@ -42,12 +42,12 @@ func (s *session) runCommitter() {
 			s.fail(fmt.Errorf("commit: %w", err))
 			return
 		}
-		sleep(s.life, minCommitGap-time.Since(began))
+		Sleep(s.life, minCommitGap-time.Since(began))
 	}
 }
 
 func (s *session) runGapCrosser() {
-	for s.crossGaps(s.life); sleep(s.life, gapInterval); {
+	for s.crossGaps(s.life); Sleep(s.life, gapInterval); {
 		s.crossGaps(s.life)
 	}
 }
@@ -93,8 +93,9 @@ func (s *session) commit(ctx context.Context) error {
 	if len(epochs) == 0 {
 		return nil
 	}
-	w := writesOf(epochs)
-	ends, err := s.writer.Commit(ctx, s.identity, w.positions, w.outputs, w.changelog)
+	now := time.Now()
+	w := writesOf(epochs, now)
+	ends, err := s.writer.Commit(ctx, s.identity, now, w.positions, w.outputs, w.changelog)
 	if err != nil {
 		return err
 	}

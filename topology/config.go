@@ -2,6 +2,7 @@ package topology
 
 import (
 	"cmp"
+	"context"
 	"log/slog"
 	"time"
 
@@ -12,7 +13,7 @@ import (
 // Config says where and under which names a topology runs.
 type Config struct {
 	Brokers []string
-	// Dir holds this instance's local state and identity. No other process may use it at the same time. Losing it
+	// Dir holds this instance's local state and identity. Only runtimes of different generations may share it. Losing it
 	// costs only the time to restore tables from Kafka.
 	Dir string
 	// Namespace is the prefix of topics and groups. The default is "freshet".
@@ -20,6 +21,20 @@ type Config struct {
 	// Generation is part of the name of everything derived, so a new one starts afresh from the external streams and
 	// the sources of truth. The default is 1.
 	Generation int
+	// Standby leaves out the [LiveOnly] groups until [Runtime.GoLive], so that this generation can run beside the live one.
+	Standby bool
+	// Succeeds is the generation that this one takes over from, if any.
+	Succeeds int
+	// Guard, if set, is asked whenever a live-only group has joined, and fails if this generation is no longer the live one.
+	Guard func(ctx context.Context) error
+	// Vouch, if set, is shown the topics before any group starts, and can refuse them.
+	Vouch func(ctx context.Context, topics []TopicID) error
+	// Runs holds, by group, the last run that was given to [Runtime.Rerun].
+	Runs map[string]int
+	// ViewsOnly leaves the groups to other instances.
+	ViewsOnly bool
+	// Observe, if set, is told of each commit. It must not block.
+	Observe func(Commit)
 	// Partitions is the number of partitions of streams that give none. The default is 4.
 	Partitions int32
 	// CacheBytes bounds the one cache in front of all tables and views. The default is 128 MiB.

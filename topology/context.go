@@ -123,7 +123,12 @@ func (c *Context) begin(m *message, key string, at int64) {
 		c.time = int64(binary.BigEndian.Uint64(stamp))
 		c.SetHeader(timeHeader, nil)
 	}
+	if slices.ContainsFunc(m.Headers, isOutside) {
+		c.SetHeader(outsideHeader, nil)
+	}
 }
+
+func isOutside(h *sarama.RecordHeader) bool { return string(h.Key) == outsideHeader }
 
 // fail notes the first error of a call.
 func (c *Context) fail(err error) {

@@ -43,6 +43,33 @@ func (g *groupDef) kind() string {
 	return "processor"
 }
 
+// Node is a group with its links, for programs that draw the graph.
+type Node struct {
+	Name string `json:"name"`
+	// Kind is processor or sink.
+	Kind  string `json:"kind"`
+	Links []Link `json:"links"`
+}
+
+// Link says that a group reads, joins, looks up, keeps or writes a stream or a table.
+type Link struct {
+	Verb string `json:"verb"`
+	Kind string `json:"kind"`
+	Name string `json:"name"`
+}
+
+// Nodes returns the groups, each after those that feed it.
+func (t *Topology) Nodes() (nodes []Node) {
+	for _, g := range t.groups {
+		node := Node{Name: g.name, Kind: g.kind()}
+		for _, e := range g.edges() {
+			node.Links = append(node.Links, Link{e.verb, e.kind(), e.name})
+		}
+		nodes = append(nodes, node)
+	}
+	return nodes
+}
+
 // String lists the groups, each after those that feed it, and then the views.
 func (t *Topology) String() string {
 	var b strings.Builder

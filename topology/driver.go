@@ -187,6 +187,9 @@ func (d *Driver) Sync(ctx context.Context) error {
 	return errors.Join(held...)
 }
 
+// SyncForeground implements [Host].
+func (d *Driver) SyncForeground(ctx context.Context) error { return d.Sync(ctx) }
+
 // CatchUp implements [Host].
 func (d *Driver) CatchUp(_ context.Context, group string) (err error) {
 	if d.layout.plan(group) == nil {
@@ -266,7 +269,7 @@ func (d *Driver) turn(t *driven) (worked bool, err error) {
 	if e == nil {
 		return false, nil
 	}
-	w := writesOf([]*epoch{e})
+	w := writesOf([]*epoch{e}, d.now)
 	maps.Copy(d.positions[t.plan], w.positions)
 	return true, errors.Join(d.append(w.outputs), d.append(w.changelog), e.store(int64(len(d.logs[e.changelog()]))))
 }

@@ -1,7 +1,9 @@
 package topology
 
 import (
+	"strconv"
 	"sync"
+	"time"
 
 	"github.com/freshetfeed/freshet/topology/internal/broker"
 	"github.com/freshetfeed/freshet/topology/internal/store"
@@ -15,6 +17,10 @@ type epoch struct {
 	records  []broker.Record   // the same for the changelog
 	outputs  [][]broker.Record // by the plan's slots
 	progress []progress        // by the plan's sources
+	consumed lines
+	blind    bool      // the task has left out or repeated a part of its inputs
+	finished int       // records of the inputs
+	oldest   time.Time // when the first of them was written
 	load
 }
 
@@ -78,6 +84,21 @@ func (t *task) keep(mark func()) {
 	o.mu.Unlock()
 }
 
+// pass notes that a record is finished. The caller holds the outbox's lock.
+func (t *task) pass(source int, m *message) {
+	open := t.outbox.open
+	if t.errands != nil {
+		slot := t.plan.settled.slot
+		open.outputs[slot] = append(open.outputs[slot], broker.Record{Key: strconv.AppendInt(nil, t.errands[m], 10), Value: []byte{}})
+		return
+	}
+	t.outbox.progress[source].next = m.Offset + 1
+	if open.finished++; open.finished == 1 {
+		open.oldest = m.Timestamp
+	}
+	t.noteConsumed(t.plan.sources[source], m)
+}
+
 // seal takes the open epoch, or returns nil if nothing has happened in it.
 func (t *task) seal() *epoch {
 	o := &t.outbox
@@ -130,10 +151,12 @@ type writes struct {
 	positions          map[broker.Partition]broker.Position
 }
 
-func writesOf(epochs []*epoch) writes {
+// writesOf enters epochs in their ledgers, and gathers what they write at a time.
+func writesOf(epochs []*epoch, at time.Time) writes {
 	w := writes{broker.Records{}, broker.Records{}, map[broker.Partition]broker.Position{}}
 	for _, e := range epochs {
 		plan := e.task.plan
+		e.account(at)
 		for slot, records := range e.outputs {
 			if p := plan.slots[slot]; len(records) > 0 {
 				w.outputs[p] = append(w.outputs[p], records)
@@ -161,6 +184,8 @@ func (e *epoch) store(end int64) error {
 		}
 	}
 	e.task.state.stored.Store(e.number)
+	e.report()
+	e.consumed, e.blind, e.finished = e.consumed[:0], false, 0
 	e.changes, e.records, e.progress, e.load = emptied(e.changes), emptied(e.records), e.progress[:0], load{}
 	for slot, records := range e.outputs {
 		e.outputs[slot] = emptied(records)

@@ -39,17 +39,19 @@ var ErrNotReady = errors.New("the table is still being restored")
 
 // DeadLetter is a record that a group gave up on.
 type DeadLetter struct {
-	Version   int       `json:"version"`
-	Processor string    `json:"processor"`
-	Time      time.Time `json:"time"`
-	Cause     string    `json:"cause"`
-	Attempts  int       `json:"attempts"`
+	Version    int       `json:"version"`
+	Processor  string    `json:"processor"`
+	Generation int       `json:"generation"`
+	Time       time.Time `json:"time"`
+	Cause      string    `json:"cause"`
+	Attempts   int       `json:"attempts"`
 
 	// Topic is empty for a timer. Offset is -1 for a timer and for a value given to [Stream.Reject].
-	Topic     string `json:"topic"`
-	Partition int32  `json:"partition"`
-	Offset    int64  `json:"offset"`
-	Timer     string `json:"timer,omitempty"`
+	Topic     string    `json:"topic"`
+	Partition int32     `json:"partition"`
+	Offset    int64     `json:"offset"`
+	Timestamp time.Time `json:"timestamp,omitzero"`
+	Timer     string    `json:"timer,omitempty"`
 
 	Key     []byte   `json:"key"`
 	Value   []byte   `json:"value"`
@@ -62,16 +64,19 @@ const (
 	// MaxRecordBytes bounds key, value and headers of one output record or table entry, below Kafka's default limit.
 	MaxRecordBytes = 1_000_000
 
-	maxDeadLetterBytes = 8 << 20
-	maxCauseBytes      = 16 << 10
+	deadLetterRetention = 14 * 24 * time.Hour
+	maxDeadLetterBytes  = 8 << 20
+	maxCauseBytes       = 16 << 10
 )
 
 // DeadLetters is the dead-letter queue of every group, keyed by the group's name and kept for 14 days.
-var DeadLetters = NewStream("dead-letters", JSON[DeadLetter](), Partitions(1), Retention(14*24*time.Hour),
+// It outlasts generations. [Letters] lists what is still open.
+var DeadLetters = NewStream("dead-letters", JSON[DeadLetter](), External(), Partitions(1), Retention(deadLetterRetention),
 	func(d *streamDef) { d.maxBytes = 2 * maxDeadLetterBytes })
 
 func (c *Context) deadLetter(letter DeadLetter) {
 	letter.Version, letter.Processor, letter.Time = 1, c.task.plan.name, c.Now().UTC()
+	letter.Generation = c.task.plan.layout.config.Generation
 	letter.Cause = letter.Cause[:min(len(letter.Cause), maxCauseBytes)]
 	size := len(letter.Key) + len(letter.Value)
 	for _, h := range letter.Headers {

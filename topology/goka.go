@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/IBM/sarama"
@@ -21,7 +22,7 @@ import (
 // This file hands groups and views to goka, through its builders.
 
 // startMember runs a goka processor for a group.
-func (r *Runtime) startMember(p *plan) error {
+func (r *Runtime) startMember(life context.Context, running *sync.WaitGroup, p *plan) error {
 	m := &member{runtime: r, plan: p, log: r.layout.config.Logger.With("group", p.name), hangs: map[unit]int{}}
 	var err error
 	if m.client, err = r.dial(nil); err != nil {
@@ -64,13 +65,14 @@ func (r *Runtime) startMember(p *plan) error {
 	if err != nil {
 		return err
 	}
-	r.run(m.log, processor.Run)
+	p.member.Store(m)
+	r.run(life, running, m.log, processor.Run)
 	return nil
 }
 
 // startView runs a goka view of the tables of a group that are served or looked up.
 func (r *Runtime) startView(keeper *plan) error {
-	options := r.storeOptions(filepath.Join("views", keeper.name), keeper.changelog, keeper.copied)
+	options := r.storeOptions(filepath.Join("views", keeper.name), keeper.changelog, keeper.copied, false)
 	replica, err := openReplica(keeper, options)
 	if err != nil {
 		return err
@@ -92,20 +94,21 @@ func (r *Runtime) startView(keeper *plan) error {
 	if err != nil {
 		return err
 	}
-	r.run(log, view.Run)
+	r.run(r.life, &r.running, log, view.Run)
+	run := keeper.run.Load()
 	r.running.Go(func() {
-		for failures := 0; r.awaitReplica(r.life, keeper) != nil && sleep(r.life, backoff(failures)); {
+		for failures := 0; r.awaitReplica(r.life, keeper, run) != nil && Sleep(r.life, backoff(failures)); {
 			failures++
 		}
 	})
 	return nil
 }
 
-// run runs something of goka's that should end only with the runtime. If it ends sooner, so does the runtime, and
+// run runs something of goka's that should end only with life. If it ends sooner, so does the runtime, and
 // callers of Sync and Publish learn why.
-func (r *Runtime) run(log *slog.Logger, run func(context.Context) error) {
-	r.running.Go(func() {
-		if err := run(r.life); r.life.Err() == nil {
+func (r *Runtime) run(life context.Context, running *sync.WaitGroup, log *slog.Logger, run func(context.Context) error) {
+	running.Go(func() {
+		if err := run(life); life.Err() == nil {
 			log.Error("stopped for good", "error", err)
 			r.stop(errors.Join(errClosed, err))
 		}

@@ -21,7 +21,10 @@ type groupDef struct {
 
 	delivery      Semantics
 	start         StartAt
+	firstOffset   func(partition int32) int64
 	sourceOfTruth bool
+	liveOnly      bool
+	background    bool
 	target        func(ctx context.Context, lineage string) (string, error)
 	timeout       time.Duration
 	idleAfter     time.Duration
@@ -165,12 +168,21 @@ const (
 	Beginning StartAt = iota
 	// Oldest reads whatever history is left.
 	Oldest
-	// Now reads only what comes after the group's first start.
+	// Now reads only what comes after the group's first start. In a new generation it goes on from the last one's
+	// offsets in topics that both share.
 	Now
 )
 
 // From chooses where a group begins. The default is [Beginning].
 func From(start StartAt) Option { return func(g *groupDef) { g.start = start } }
+
+// FromOffset is From([Oldest]) for a group that need not read its first input below some offset.
+func FromOffset(first func(partition int32) int64) Option {
+	return func(g *groupDef) { g.start, g.firstOffset = Oldest, first }
+}
+
+// Background marks a group that [Host.SyncForeground] does not wait for.
+func Background() Option { return func(g *groupDef) { g.background = true } }
 
 // SourceOfTruth keeps a processor's tables across generations, for state that cannot be derived again. A new generation
 // reads the inputs anew against the old state, so the handlers must be idempotent.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/freshetfeed/freshet/topology/internal/broker"
 )
@@ -22,17 +23,22 @@ type layout struct {
 // plan is a group in a layout.
 type plan struct {
 	*groupDef
-	layout     *layout
-	id         string // of the consumer group
-	changelog  string
-	partitions int32
-	sources    []*source
-	routes     []*route
-	dead       *route
-	slots      []broker.Partition // every partition of every output
-	copied     []*tableDef        // its tables that are served or looked up
-	timed      bool               // it, or a group downstream, needs its watermark
+	layout               *layout
+	id                   string // of the consumer group
+	changelog            string
+	partitions           int32
+	sources              []*source
+	routes               []*route
+	dead, settled, audit *route
+	edge                 string             // of its changelog; see source
+	slots                []broker.Partition // every partition of every output
+	copied               []*tableDef        // its tables that are served or looked up
+	timed                bool               // it, or a group downstream, needs its watermark
 
+	member    atomic.Pointer[member] // nil unless this instance runs the group
+	run       atomic.Int64           // the one that is wanted
+	rerunning sync.Mutex             // orders a new run and the readiness of views
+	counters
 	spareEpochs sync.Pool // stored ones, whose slices later ones fill
 }
 
@@ -44,6 +50,7 @@ type source struct {
 	origin  bool    // event time enters here
 	loop    bool    // its records come back from the group's own, and say nothing of event time
 	expires bool
+	edge    string // the topic's name in ledgers, if it is audited
 }
 
 type boundInput struct {
@@ -57,7 +64,8 @@ type route struct {
 	partitions int32
 	slot       int // of partition 0
 	maxBytes   int
-	stamped    bool // a reader takes event time from its records' headers
+	edge       string // see source
+	stamped    bool   // a reader takes event time from its records' headers
 }
 
 func (t *Topology) bind(config Config) (*layout, error) {
@@ -75,6 +83,7 @@ func (t *Topology) bind(config Config) (*layout, error) {
 	for _, g := range t.groups {
 		p := &plan{groupDef: g, layout: l, id: l.name(g.name, true), changelog: l.name(g.name, !g.sourceOfTruth) + "-table"}
 		p.partitions = l.partitions(g.inputs[0].stream)
+		p.run.Store(int64(config.Runs[g.name]))
 		l.plans = append(l.plans, p)
 	}
 	for _, p := range l.plans {
@@ -84,6 +93,7 @@ func (t *Topology) bind(config Config) (*layout, error) {
 	for _, p := range slices.Backward(l.plans) {
 		p.spreadTime()
 	}
+	l.markEdges()
 	for _, table := range t.served {
 		l.viewed[table.name] = true
 		l.keeper(table).copy(table)
@@ -93,9 +103,13 @@ func (t *Topology) bind(config Config) (*layout, error) {
 
 func (l *layout) name(name string, derived bool) string {
 	if derived {
-		return fmt.Sprintf("%s.g%d.%s", l.config.Namespace, l.config.Generation, name)
+		return derivedName(l.config.Namespace, l.config.Generation, name)
 	}
 	return l.config.Namespace + "." + name
+}
+
+func derivedName(namespace string, generation int, name string) string {
+	return fmt.Sprintf("%s.g%d.%s", namespace, generation, name)
 }
 
 func (l *layout) plan(group string) *plan {
@@ -194,11 +208,15 @@ func (p *plan) connect() {
 		}
 		from.inputs = append(from.inputs, boundInput{in, l.space(s.table)})
 	}
-	for _, s := range append(slices.Clone(p.outputs), DeadLetters.def) {
-		p.dead = &route{name: s.name, partitions: l.partitions(s), slot: len(p.slots), maxBytes: cmp.Or(s.maxBytes, MaxRecordBytes)}
-		p.routes = append(p.routes, p.dead)
-		p.slots = append(p.slots, broker.Partitions(l.topic(s), p.dead.partitions)...)
+	write := func(s *streamDef) *route {
+		to := &route{name: s.name, partitions: l.partitions(s), slot: len(p.slots), maxBytes: cmp.Or(s.maxBytes, MaxRecordBytes)}
+		p.routes, p.slots = append(p.routes, to), append(p.slots, broker.Partitions(l.topic(s), to.partitions)...)
+		return to
 	}
+	for _, s := range p.outputs {
+		write(s)
+	}
+	p.dead, p.settled, p.audit = write(DeadLetters.def), write(settled.def), write(pages.def)
 	for _, table := range p.lookups {
 		l.keeper(table).copy(table)
 	}
@@ -256,7 +274,7 @@ func (p *plan) checkPartitioning() (problems []error) {
 		if n := l.partitions(s); n != p.partitions {
 			problems = append(problems, fmt.Errorf("%s needs %s (%d partitions) and %s (%d) copartitioned: give them one count, re-key one through a processor, or use Lookup for a table",
 				p.name, first.name, p.partitions, s.name, n))
-		} else if l.placement(s) != l.placement(first) && len(p.tables)+len(p.joins) > 0 {
+		} else if n > 1 && l.placement(s) != l.placement(first) && len(p.tables)+len(p.joins) > 0 {
 			problems = append(problems, fmt.Errorf("%s needs %s and %s copartitioned, but a foreign partitioner places the keys of %s: re-key it through a processor that emits each record to a new stream",
 				p.name, first.name, s.name, cmp.Or(l.placement(s), l.placement(first))))
 		}

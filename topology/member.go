@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/IBM/sarama"
@@ -24,6 +25,8 @@ type member struct {
 	log     *slog.Logger
 	client  *broker.Client // for commits
 	hangs   map[unit]int
+	session atomic.Pointer[session]
+	failure atomic.Pointer[error] // why the last session ended
 
 	mu     sync.Mutex
 	stores map[broker.Partition]*store.Follower // those that goka has opened in this session
@@ -38,9 +41,10 @@ func (m *member) Consume(ctx context.Context, topics []string, gokas sarama.Cons
 		if time.Since(began) > m.runtime.layout.config.SessionTimeout {
 			failures = 0
 		}
-		if err != nil && ctx.Err() == nil {
+		if err != nil && ctx.Err() == nil && !errors.Is(err, errRerun) {
+			m.failure.Store(&err)
 			m.log.Warn("starting again from the last commit", "error", err)
-			sleep(ctx, backoff(failures))
+			Sleep(ctx, backoff(failures))
 			failures++
 		}
 	}
@@ -53,6 +57,9 @@ func (m *member) consumeOnce(ctx context.Context, topics []string, gokas sarama.
 	if m.plan.delivery == ExactlyOnce {
 		transactionalID = m.plan.id + "." + m.runtime.instance
 	}
+	if err := m.awaitPredecessor(ctx); err != nil {
+		return err
+	}
 	// This settles any transaction that the last session left open, before the next one reads offsets and state.
 	writer, err := m.client.NewWriter(ctx, transactionalID, config.SessionTimeout)
 	if err != nil {
@@ -61,11 +68,25 @@ func (m *member) consumeOnce(ctx context.Context, topics []string, gokas sarama.
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	m.stores = map[broker.Partition]*store.Follower{}
-	err = errors.Join(m.ConsumerGroup.Consume(ctx, topics, &session{member: m, gokas: gokas, writer: writer, fail: fail}), context.Cause(ctx))
+	s := &session{member: m, gokas: gokas, writer: writer, fail: fail}
+	m.session.Store(s)
+	s.run = m.plan.run.Load() // A later Rerun ends this session.
+	err = errors.Join(m.ConsumerGroup.Consume(ctx, topics, s), context.Cause(ctx))
 	if errors.Is(err, errStaleAssignment) {
 		m.leave(ctx)
 	}
 	return err
+}
+
+// working returns the workers of the present session, if it has started. The member may be nil.
+func (m *member) working() map[int32]*worker {
+	if m == nil {
+		return nil
+	}
+	if s := m.session.Load(); s != nil && s.started.Load() {
+		return s.workers
+	}
+	return nil
 }
 
 func (m *member) leave(ctx context.Context) {
@@ -83,7 +104,7 @@ func (m *member) openStore(topic string, partition int32) (storage.Storage, erro
 	if topic != m.plan.changelog {
 		keep, use = r.layout.keeps(tables), use+"-"+r.layout.keeper(tables[0]).name
 	}
-	db, err := store.Open(r.storeOptions(use, topic, tables))
+	db, err := store.Open(r.storeOptions(use, topic, tables, m.plan.sourceOfTruth))
 	if err != nil {
 		return nil, err
 	}

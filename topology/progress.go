@@ -14,17 +14,21 @@ const noTime = math.MinInt64
 // progress is how far a task has got in one input partition. It is committed as the group's offset, with the rest in
 // the offset's metadata, where other instances and groups can read it.
 type progress struct {
-	next      int64 // the first offset that has not been handled
-	claimed   int64 // an at-most-once task has given up its right to read below this again
-	level     int64 // no event time below this is expected from the input
-	watermark int64 // the task has fired every event-time timer below this
+	next      int64   // the first offset that has not been handled
+	claimed   int64   // an at-most-once task has given up its right to read below this again
+	level     int64   // no event time below this is expected from the input
+	watermark int64   // the task has fired every event-time timer below this
+	run       int64   // see [Runtime.Rerun]
+	ledger    *ledger // only with the first input
 }
 
 type progressNote struct {
-	Version   int   `json:"v"`
-	Next      int64 `json:"next"`
-	Level     int64 `json:"level"`
-	Watermark int64 `json:"watermark"`
+	Version   int     `json:"v"`
+	Next      int64   `json:"next"`
+	Level     int64   `json:"level"`
+	Watermark int64   `json:"watermark"`
+	Run       int64   `json:"run,omitempty"`
+	Ledger    *ledger `json:"ledger,omitempty"`
 }
 
 func startingAt(offset int64) progress {
@@ -33,8 +37,8 @@ func startingAt(offset int64) progress {
 
 func (p progress) position() broker.Position {
 	at := broker.Position{Offset: max(p.next, p.claimed)}
-	if p.claimed > p.next || p.level != noTime || p.watermark != noTime {
-		note, _ := json.Marshal(progressNote{1, p.next, p.level, p.watermark})
+	if p.claimed > p.next || p.level != noTime || p.watermark != noTime || p.run > 0 || p.ledger != nil {
+		note, _ := json.Marshal(progressNote{1, p.next, p.level, p.watermark, p.run, p.ledger})
 		at.Note = string(note)
 	}
 	return at
@@ -48,5 +52,5 @@ func progressAt(at broker.Position) (progress, error) {
 	if err := json.Unmarshal([]byte(at.Note), &note); err != nil || note.Version != 1 {
 		return progress{}, fmt.Errorf("offset metadata %q is not of version 1", at.Note)
 	}
-	return progress{note.Next, at.Offset, note.Level, note.Watermark}, nil
+	return progress{note.Next, at.Offset, note.Level, note.Watermark, note.Run, note.Ledger}, nil
 }

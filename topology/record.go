@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/IBM/sarama"
@@ -36,7 +37,7 @@ type Record[V any] struct {
 
 func publicHeaders(headers []*sarama.RecordHeader) (public []Header) {
 	for _, h := range headers {
-		if string(h.Key) != timeHeader {
+		if string(h.Key) != timeHeader && !isOutside(h) {
 			public = append(public, Header{string(h.Key), h.Value})
 		}
 	}
@@ -62,6 +63,8 @@ type Host interface {
 	// Sync returns once everything that was published before the call has passed through every group and reached this
 	// instance's views. It does not wait for timers.
 	Sync(ctx context.Context) error
+	// SyncForeground is Sync without what waits in the inputs of [Background] groups.
+	SyncForeground(ctx context.Context) error
 	// CatchUp is Sync for one group: it returns once the group has handled all that is in its inputs now, and this
 	// instance's views of its tables show the result.
 	CatchUp(ctx context.Context, group string) error
@@ -79,6 +82,16 @@ type Host interface {
 // Publish writes records to a stream from outside the topology, and returns once Kafka has acknowledged them all.
 // After an error some of them may have been written.
 func (s *Stream[V]) Publish(ctx context.Context, host Host, records ...Record[V]) error {
+	return s.publish(ctx, host, records, func(i int, partitions int32) int32 { return partitionOf(records[i].Key, partitions) })
+}
+
+// Broadcast publishes a value, with an empty key, to every partition.
+func (s *Stream[V]) Broadcast(ctx context.Context, host Host, value V) error {
+	_, partitions, _ := host.bound().locate(s.def)
+	return s.publish(ctx, host, slices.Repeat([]Record[V]{{Value: value}}, int(partitions)), func(i int, _ int32) int32 { return int32(i) })
+}
+
+func (s *Stream[V]) publish(ctx context.Context, host Host, records []Record[V], place func(i int, partitions int32) int32) error {
 	topic, partitions, err := host.bound().locate(s.def)
 	if err != nil {
 		return err
@@ -87,7 +100,7 @@ func (s *Stream[V]) Publish(ctx context.Context, host Host, records ...Record[V]
 		return fmt.Errorf("%s is a table: only its processor writes it", s.def.name)
 	}
 	encoded := broker.Records{}
-	for _, r := range records {
+	for i, r := range records {
 		out := broker.Record{Key: []byte(r.Key)}
 		if out.Value, err = s.codec.Append([]byte{}, r.Value); err != nil {
 			return fmt.Errorf("encode a record for %s: %w", s.def.name, err)
@@ -95,10 +108,13 @@ func (s *Stream[V]) Publish(ctx context.Context, host Host, records ...Record[V]
 		for _, h := range r.Headers {
 			out.Headers = append(out.Headers, &sarama.RecordHeader{Key: []byte(h.Key), Value: h.Value})
 		}
+		if !s.def.external {
+			out.Headers = append(out.Headers, &sarama.RecordHeader{Key: []byte(outsideHeader)})
+		}
 		if err := checkSize(s.def.name, out.Size(), MaxRecordBytes); err != nil {
 			return err
 		}
-		p := broker.Partition{Topic: topic, Index: partitionOf(r.Key, partitions)}
+		p := broker.Partition{Topic: topic, Index: place(i, partitions)}
 		if encoded[p] == nil {
 			encoded[p] = make([][]broker.Record, 1)
 		}
@@ -117,11 +133,17 @@ func checkSize(name string, size, limit int) error {
 // Read yields the committed records that a stream holds now, partition by partition. An undecodable record is yielded
 // with its error, and the reading goes on.
 func (s *Stream[V]) Read(ctx context.Context, host Host) iter.Seq2[Record[V], error] {
+	return s.records(host, func(p broker.Partition, visit func(*message) bool) error {
+		return host.read(ctx, p, 0, math.MaxInt64, visit)
+	})
+}
+
+func (s *Stream[V]) records(host Host, read func(broker.Partition, func(*message) bool) error) iter.Seq2[Record[V], error] {
 	return func(yield func(Record[V], error) bool) {
 		topic, partitions, err := host.bound().locate(s.def)
 		space, more := host.bound().space(s.def.table), true
 		for p := int32(0); p < partitions && more && err == nil; p++ {
-			err = host.read(ctx, broker.Partition{Topic: topic, Index: p}, 0, math.MaxInt64, func(m *message) bool {
+			err = read(broker.Partition{Topic: topic, Index: p}, func(m *message) bool {
 				if _, ours := space.key(string(m.Key)); ours || s.def.table == nil {
 					more = yield(s.record(space, m))
 				}

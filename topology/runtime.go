@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/IBM/sarama"
@@ -24,15 +25,17 @@ import (
 // Runtime is one instance of a topology on Kafka. Instances with the same namespace share each group's partitions.
 // It rides out failures by itself: a group that cannot go on logs why and keeps trying from what it has committed.
 type Runtime struct {
-	layout   *layout
-	instance string
-	client   *broker.Client
-	cache    *store.Cache
-	topicIDs map[string]string
-	replicas map[string]*replica // by changelog
-	held     sync.Map            // the hold of each *worker whose handler keeps failing
-	posts    chan *posting
-	syncs    chan chan<- error
+	layout                 *layout
+	instance               string
+	client                 *broker.Client
+	cache                  *store.Cache
+	topicIDs               map[string]string
+	replicas               map[string]*replica // by changelog
+	held                   sync.Map            // the hold of each *worker whose handler keeps failing
+	posts                  chan *posting
+	syncs, foregroundSyncs chan chan<- error
+	shift                  atomic.Pointer[shift] // nil on standby
+	replaying              sync.Mutex
 
 	life    context.Context
 	stop    context.CancelCauseFunc
@@ -50,7 +53,7 @@ func Start(ctx context.Context, t *Topology, config Config) (_ *Runtime, err err
 	if err != nil {
 		return nil, err
 	}
-	r := &Runtime{layout: l, replicas: map[string]*replica{}, posts: make(chan *posting), syncs: make(chan chan<- error)}
+	r := &Runtime{layout: l, replicas: map[string]*replica{}, posts: make(chan *posting), syncs: make(chan chan<- error), foregroundSyncs: make(chan chan<- error)}
 	r.life, r.stop = context.WithCancelCause(context.WithoutCancel(ctx))
 	defer func() {
 		if err != nil {
@@ -68,23 +71,53 @@ func Start(ctx context.Context, t *Topology, config Config) (_ *Runtime, err err
 	if r.topicIDs, err = r.client.EnsureTopics(ctx, l.topics()); err != nil {
 		return nil, err
 	}
+	if l.config.Vouch != nil {
+		if err := l.config.Vouch(ctx, r.identities()); err != nil {
+			return nil, err
+		}
+	}
 	for _, p := range l.plans {
 		if err := r.prepare(ctx, p); err != nil {
 			return nil, fmt.Errorf("%s: %w", p.name, err)
 		}
 	}
-	for _, p := range l.plans {
-		if err := r.startMember(p); err != nil {
-			return nil, fmt.Errorf("start %s: %w", p.name, err)
+	if !l.config.Standby {
+		if err := r.GoLive(ctx); err != nil {
+			return nil, err
 		}
+	}
+	if err := r.startGroups(ctx, r.life, &r.running, func(g *groupDef) bool { return !g.onlyLive() }); err != nil {
+		return nil, err
 	}
 	publisher, err := r.dial(nil)
 	if err != nil {
 		return nil, err
 	}
 	r.running.Go(func() { r.runPublisher(publisher) })
-	r.running.Go(r.runSyncs)
+	r.running.Go(func() { r.runSyncs(r.syncs, l.plans) })
+	r.running.Go(func() {
+		r.runSyncs(r.foregroundSyncs, slices.DeleteFunc(slices.Clone(l.plans), func(p *plan) bool { return p.background }))
+	})
 	return r, nil
+}
+
+// Instance returns the name that this instance keeps in its folder.
+func (r *Runtime) Instance() string { return r.instance }
+
+// startGroups starts some groups, unless one of them cannot go on from where it stands.
+func (r *Runtime) startGroups(ctx, life context.Context, running *sync.WaitGroup, chosen func(*groupDef) bool) error {
+	plans := slices.DeleteFunc(slices.Clone(r.layout.plans), func(p *plan) bool { return !chosen(p.groupDef) || r.layout.config.ViewsOnly })
+	for _, p := range plans {
+		if _, err := r.startingPoints(ctx, p, p.inputPartitions(), p.run.Load()); err != nil {
+			return fmt.Errorf("%s: %w", p.name, err)
+		}
+	}
+	for _, p := range plans {
+		if err := r.startMember(life, running, p); err != nil {
+			return fmt.Errorf("start %s: %w", p.name, err)
+		}
+	}
+	return nil
 }
 
 func (r *Runtime) prepare(ctx context.Context, p *plan) error {
@@ -99,9 +132,6 @@ func (r *Runtime) prepare(ctx context.Context, p *plan) error {
 		}
 		p.id += "." + id
 	}
-	if _, err := r.startingPoints(ctx, p, p.inputPartitions()); err != nil {
-		return err
-	}
 	if len(p.copied) > 0 {
 		return r.startView(p)
 	}
@@ -111,6 +141,7 @@ func (r *Runtime) prepare(ctx context.Context, p *plan) error {
 // Close commits what has been handled, hands this instance's partitions over, and releases its folder.
 func (r *Runtime) Close() error {
 	r.stop(errClosed)
+	r.Retire()
 	r.running.Wait()
 	var errs []error
 	for _, closer := range slices.Backward(r.closers) {
@@ -127,10 +158,14 @@ func (r *Runtime) claimDir() error {
 	if dir == "" {
 		return errors.New("topology.Config.Dir must name a folder for local state")
 	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	own := r.layout.config.generationDir(r.layout.config.Generation)
+	if len(r.layout.plans) == 0 { // It keeps nothing but the name.
+		own = dir
+	}
+	if err := os.MkdirAll(own, 0o700); err != nil {
 		return err
 	}
-	lock := flock.New(filepath.Join(dir, "lock"))
+	lock := flock.New(filepath.Join(own, "lock"))
 	if locked, err := lock.TryLock(); err != nil {
 		return err
 	} else if !locked {
@@ -167,12 +202,16 @@ func (r *Runtime) dial(adjust func(*sarama.Config)) (*broker.Client, error) {
 // storeOptions places the local copy of some tables of a topic, or with none the keeper's own.
 // The folder's name changes with the topic's id and with
 // the choice of tables, since a copy of anything else would be wrong; copies of the same use under other names go.
-func (r *Runtime) storeOptions(use, topic string, tables []*tableDef) store.Options {
+func (r *Runtime) storeOptions(use, topic string, tables []*tableDef, shared bool) store.Options {
 	identity := []string{r.topicIDs[topic]}
 	for _, table := range tables {
 		identity = append(identity, table.name)
 	}
-	parent, name := filepath.Join(r.layout.config.Dir, "v1", r.layout.config.Namespace, use), digest(identity...)
+	dir := r.layout.config.generationDir(r.layout.config.Generation)
+	if shared {
+		dir = r.layout.config.sharedDir()
+	}
+	parent, name := filepath.Join(dir, use), digest(identity...)
 	siblings, _ := os.ReadDir(parent)
 	for _, old := range siblings {
 		if old.Name() != name {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"math"
 	"time"
 
 	"github.com/freshetfeed/freshet/topology/internal/broker"
@@ -52,4 +53,39 @@ func (s *Stream[V]) ReadKey(ctx context.Context, host Host, key string, from, to
 			yield(Record[V]{}, err)
 		}
 	}
+}
+
+func offsetsBetween(ctx context.Context, host Host, p broker.Partition, from, to time.Time) (first, end int64, err error) {
+	if first, err = host.offsetAt(ctx, p, from); err == nil {
+		end, err = host.offsetAt(ctx, p, to)
+	}
+	return first, end, err
+}
+
+// Between is [Stream.Read] for the records that were written from one time up to another, found by the brokers' time
+// indices. For a table's changes it yields the latest record of each key that changed then, however late that is.
+func (s *Stream[V]) Between(ctx context.Context, host Host, from, to time.Time) iter.Seq2[Record[V], error] {
+	return s.records(host, func(p broker.Partition, visit func(*message) bool) error {
+		first, end, err := offsetsBetween(ctx, host, p, from, to)
+		if err != nil || first >= end {
+			return err
+		}
+		if s.def.table == nil {
+			return host.read(ctx, p, first, end, visit)
+		}
+		changed, last := map[string]int64{}, first
+		err = host.read(ctx, p, first, math.MaxInt64, func(m *message) bool {
+			if _, known := changed[string(m.Key)]; known || m.Offset < end {
+				changed[string(m.Key)], last = m.Offset, m.Offset
+			}
+			return true
+		})
+		if err != nil {
+			return err
+		}
+		return host.read(ctx, p, first, last+1, func(m *message) bool {
+			offset, known := changed[string(m.Key)]
+			return !known || offset != m.Offset || visit(m)
+		})
+	})
 }

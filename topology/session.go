@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/IBM/sarama"
@@ -24,6 +25,8 @@ type session struct {
 	writer *broker.Writer
 	fail   context.CancelCauseFunc
 
+	run      int64       // see [Runtime.Rerun]
+	started  atomic.Bool // the workers run
 	identity broker.Member
 	claimed  []broker.Partition
 	life     context.Context
@@ -41,6 +44,11 @@ var errStaleAssignment = errors.New("the group's assignment predates this member
 func (s *session) Setup(group sarama.ConsumerGroupSession) error {
 	s.life = group.Context()
 	s.identity = broker.Member{Group: s.plan.id, ID: group.MemberID(), Instance: s.runtime.instance, Generation: group.GenerationID()}
+	if guard := s.plan.layout.config.Guard; guard != nil && s.plan.onlyLive() {
+		if err := guard(s.life); err != nil {
+			return err
+		}
+	}
 	points, err := s.takeUp(group)
 	if err != nil {
 		return err
@@ -70,6 +78,7 @@ func (s *session) Setup(group sarama.ConsumerGroupSession) error {
 	for _, w := range s.workers {
 		go w.run() // The watchdog waits for it, or abandons it.
 	}
+	s.started.Store(true)
 	s.running.Go(s.runWatchdog)
 	s.running.Go(s.runCommitter)
 	s.running.Go(s.runGapCrosser)
@@ -94,7 +103,7 @@ func (s *session) takeUp(group sarama.ConsumerGroupSession) (map[broker.Partitio
 		return nil, nil
 	}
 	// sarama has fetched the offsets already, and waited for any transaction that might still change them.
-	points, err := s.runtime.startingPoints(s.life, s.plan, s.claimed)
+	points, err := s.runtime.startingPoints(s.life, s.plan, s.claimed, s.run)
 	if err != nil {
 		return nil, err
 	}
@@ -144,7 +153,7 @@ func (s *session) newWorker(partition int32, points map[broker.Partition]progres
 	}
 	w := &worker{
 		task: newTask(s.life, p, partition, db, from, time.Now), session: s,
-		followers: map[broker.Partition]*store.Follower{}, offers: make(chan []gate, 1), done: make(chan struct{}),
+		followers: map[broker.Partition]*store.Follower{}, offers: make(chan []gate, 1), trips: make(chan *trip), done: make(chan struct{}),
 	}
 	share := load{max(p.maxRecords/peers, 1), max(p.maxBytes/peers, 1)}
 	w.inbox.init(share)
@@ -178,6 +187,7 @@ func (s *session) ConsumeClaim(_ sarama.ConsumerGroupSession, claim sarama.Consu
 
 // Cleanup implements [sarama.ConsumerGroupHandler]. The last epochs commit before goka closes the stores.
 func (s *session) Cleanup(group sarama.ConsumerGroupSession) error {
+	s.started.Store(false)
 	s.running.Wait()
 	if !s.restored {
 		return nil
@@ -191,7 +201,7 @@ func (s *session) runWatchdog() {
 	// Its context ends a little before a call is abandoned, which gives the handler time to return.
 	grace := min(s.plan.timeout/4, time.Second)
 	workers := slices.Collect(maps.Values(s.workers))
-	for sleep(s.life, grace) {
+	for Sleep(s.life, grace) {
 		workers = slices.DeleteFunc(workers, func(w *worker) bool {
 			if !w.watch.abandonAfter(s.plan.timeout + grace) {
 				return false
@@ -234,7 +244,7 @@ func (s *session) runTimekeeper() {
 		}
 		return all, err
 	}
-	for sleep(s.life, 250*time.Millisecond) {
+	for Sleep(s.life, 250*time.Millisecond) {
 		offers, err := s.plan.gates(slices.Collect(maps.Keys(s.workers)), committed, func(partitions []broker.Partition) (map[broker.Partition]int64, error) {
 			return s.runtime.client.Ends(s.life, partitions)
 		})

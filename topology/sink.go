@@ -73,7 +73,7 @@ func (t *task) flush(records []*message) (rest []*message, err error) {
 	t.keep(func() {
 		for _, m := range records {
 			index, _ := t.plan.source(m.Topic)
-			t.outbox.progress[index].next = m.Offset + 1
+			t.pass(index, m)
 		}
 	})
 	return nil, nil

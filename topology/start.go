@@ -3,12 +3,13 @@ package topology
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/freshetfeed/freshet/topology/internal/broker"
 )
 
 // startingPoints returns where a group goes on in some partitions of its inputs, or why it must not.
-func (r *Runtime) startingPoints(ctx context.Context, p *plan, partitions []broker.Partition) (map[broker.Partition]progress, error) {
+func (r *Runtime) startingPoints(ctx context.Context, p *plan, partitions []broker.Partition, run int64) (map[broker.Partition]progress, error) {
 	committed, err := r.client.Positions(ctx, p.id, p.inputPartitions())
 	if err != nil {
 		return nil, err
@@ -26,12 +27,24 @@ func (r *Runtime) startingPoints(ctx context.Context, p *plan, partitions []brok
 			return nil, err
 		}
 	}
-	points := map[broker.Partition]progress{}
+	var inherited map[broker.Partition]broker.Position
+	if p.start == Now && p.predecessor() != "" {
+		if inherited, err = r.client.Positions(ctx, p.predecessor(), partitions); err != nil {
+			return nil, err
+		}
+	}
+	points, blind := map[broker.Partition]progress{}, map[int32]bool{}
 	for _, in := range partitions {
 		_, from := p.source(in.Topic)
 		at, resumed := committed[in]
-		if !resumed && p.start == Now {
+		switch old, inherits := inherited[in]; {
+		case resumed:
+		case inherits:
+			at.Offset = old.Offset
+		case p.start == Now:
 			at.Offset = highs[in]
+		case p.firstOffset != nil && from == p.sources[0]:
+			at.Offset = min(p.firstOffset(in.Index), highs[in])
 		}
 		if at.Offset > highs[in] {
 			return nil, fmt.Errorf("the group's offset %d is past the end of %s, so the topic was replaced or has lost records: start a new generation", at.Offset, in)
@@ -48,8 +61,20 @@ func (r *Runtime) startingPoints(ctx context.Context, p *plan, partitions []brok
 			return nil, err
 		}
 		point.next, point.claimed = max(at.Offset, starts[in]), 0
+		if !resumed {
+			point.run = run
+			blind[in.Index] = blind[in.Index] || from.edge != "" && point.next > 0 || p.sourceOfTruth && r.layout.config.Generation > 1
+		}
 		points[in] = point
 	}
+	for partition, midway := range blind {
+		if first := (broker.Partition{Topic: p.sources[0].topic, Index: partition}); midway && points[first].ledger == nil {
+			point := points[first]
+			point.ledger = &ledger{Blind: windowOf(time.Now())}
+			points[first] = point
+		}
+	}
+	p.rewind(points, run, starts, highs)
 	return points, nil
 }
 

@@ -21,6 +21,7 @@ type streamDef struct {
 	streamShape
 	timed    bool
 	lateness time.Duration
+	spell    func([]byte) string
 	table    *tableDef // set if the stream is a table's changes
 }
 
@@ -44,7 +45,7 @@ type StreamOption func(*streamDef)
 // NewStream declares a stream. By default processors write it, it is kept for 7 days, and it has the configured
 // number of partitions.
 func NewStream[V any](name string, codec Codec[V], options ...StreamOption) *Stream[V] {
-	def := &streamDef{streamShape: streamShape{name: name, codec: describeCodec(codec), retention: defaultRetention}, lateness: defaultLateness}
+	def := &streamDef{streamShape: streamShape{name: name, codec: describeCodec(codec), retention: defaultRetention}, lateness: defaultLateness, spell: speller(codec)}
 	for _, option := range options {
 		option(def)
 	}

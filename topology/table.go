@@ -18,6 +18,7 @@ type Table[V any] struct {
 type tableDef struct {
 	name, codec string
 	ttl         time.Duration
+	spell       func([]byte) string
 }
 
 // TableOption changes how a table is kept.
@@ -28,7 +29,7 @@ func TTL(ttl time.Duration) TableOption { return func(d *tableDef) { d.ttl = ttl
 
 // NewTable declares a table.
 func NewTable[V any](name string, codec Codec[V], options ...TableOption) *Table[V] {
-	def := &tableDef{name: name, codec: describeCodec(codec)}
+	def := &tableDef{name: name, codec: describeCodec(codec), spell: speller(codec)}
 	for _, option := range options {
 		option(def)
 	}
@@ -42,7 +43,7 @@ func (t *Table[V]) Codec() Codec[V] { return t.codec }
 // latest value of each key, for ever; values in between may be left out. See [Context.Deleted].
 func (t *Table[V]) Changes() *Stream[V] {
 	shape := streamShape{name: t.def.name, codec: t.def.codec, compacted: true}
-	return &Stream[V]{def: &streamDef{streamShape: shape, table: t.def, lateness: defaultLateness}, codec: t.codec}
+	return &Stream[V]{def: &streamDef{streamShape: shape, table: t.def, lateness: defaultLateness, spell: t.def.spell}, codec: t.codec}
 }
 
 // Get returns a key's value, or the zero value. Changing the result changes nothing until it is set.

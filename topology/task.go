@@ -37,6 +37,10 @@ type task struct {
 	failures int
 	written  map[*message]bool // the records of a sink's batch that need no further try
 	broken   error
+
+	errands map[*message]int64 // while the batch in hand is of dead letters, their ids
+	horizon int64              // the first window that is worth auditing
+	ledger  ledger             // only the committer uses it
 }
 
 // unit names one record or one timer.
@@ -57,6 +61,9 @@ func (f fatal) Unwrap() error { return f.error }
 func newTask(life context.Context, p *plan, partition int32, db *store.DB, from []progress, now func() time.Time) *task {
 	t := &task{plan: p, partition: partition, life: life, now: now, watermark: noTime, scratch: []byte{}, written: map[*message]bool{}}
 	t.ctx.task = t
+	if from[0].ledger != nil {
+		t.ledger = *from[0].ledger
+	}
 	t.watch.timeout = p.timeout
 	t.state.db, t.state.buffer = db, make([]byte, 0, 4<<10)
 	for _, table := range p.tables {
@@ -83,6 +90,7 @@ func newTask(life context.Context, p *plan, partition int32, db *store.DB, from 
 // must be at the front of the next call.
 func (t *task) step(records []*message) (rest []*message, err error) {
 	now := t.now()
+	t.horizon = windowOf(now.Add(-AuditHorizon))
 	if t.plan.sink {
 		return t.flush(records)
 	}
@@ -121,7 +129,7 @@ func (t *task) handle(m *message, now time.Time) error {
 		}
 	}
 	t.keep(func() {
-		t.outbox.progress[index].next = m.Offset + 1
+		t.pass(index, m)
 		if t.plan.timed && handled && !t.ctx.deleted { // A deletion has no value to give an event time.
 			t.observe(index, in.stream, now)
 		}
@@ -201,6 +209,7 @@ func (t *task) giveUp(m *message, cause error) {
 	letter := DeadLetter{Partition: t.partition, Offset: -1, Key: []byte(t.ctx.key), Cause: cause.Error(), Attempts: t.failures + 1}
 	if m != nil {
 		letter.Topic, letter.Offset, letter.Key, letter.Value, letter.Headers = m.Topic, m.Offset, m.Key, m.Value, publicHeaders(m.Headers)
+		letter.Timestamp = m.Timestamp.UTC()
 	} else {
 		_, letter.Timer, _ = splitTimerKey(t.failing.timer)
 	}

@@ -34,6 +34,10 @@ func New(parts ...Part) (*Topology, error) {
 	for _, part := range parts {
 		part.addTo(t)
 	}
+	if len(t.groups) > 0 {
+		t.declare(settled.def)
+		t.declare(pages.def)
+	}
 	for i, g := range t.groups {
 		if slices.ContainsFunc(t.groups[:i], func(other *groupDef) bool { return other.name == g.name }) {
 			t.problem("two groups are named %s: rename one", g.name)
@@ -164,7 +168,7 @@ func (t *Topology) checkInputs(g *groupDef) {
 			t.problem("%s reads the changes of its own table %s: use topology.Loop", g.name, s.name)
 		case s.table != nil:
 			t.checkKept(g.name, s.table)
-		case !s.external && s.name != DeadLetters.def.name && len(t.writers(s)) == 0:
+		case !s.external && len(t.writers(s)) == 0:
 			t.problem("%s reads stream %s, which nothing writes: add the processor that has topology.Output of it, or declare it topology.External", g.name, s.name)
 		}
 		if slices.ContainsFunc(g.inputs[:i], func(other *input) bool {

@@ -30,6 +30,12 @@ func (t *Table[V]) View(host Host) (*View[V], error) {
 	return &View[V]{t, &r.ready, tableCopy{r.db, l.space(t.def)}}, nil
 }
 
+// Bind is [Table.View] for a program that opens several: it stores the view, and their errors can be joined.
+func (t *Table[V]) Bind(host Host, view **View[V]) (err error) {
+	*view, err = t.View(host)
+	return err
+}
+
 // Find returns a key's value and whether it has one. The error is [ErrNotReady] until the view has been restored.
 func (v *View[V]) Find(key string) (value V, found bool, err error) {
 	if !v.ready.Load() {

@@ -17,6 +17,7 @@ type worker struct {
 	followers map[broker.Partition]*store.Follower // of joined tables
 	replicas  []*plan                              // the keepers of looked-up tables
 	offers    chan []gate
+	trips     chan *trip
 	done      chan struct{}
 }
 
@@ -25,7 +26,12 @@ func (w *worker) run() {
 	alarm := time.NewTimer(0)
 	defer alarm.Stop()
 	var batch []*message
+	if err := w.wipe(w.session.run); err != nil {
+		w.session.fail(err)
+		return
+	}
 	for {
+		var err error
 		select {
 		case <-w.life.Done():
 			return
@@ -33,9 +39,13 @@ func (w *worker) run() {
 		case <-alarm.C:
 		case gates := <-w.offers:
 			w.offer(gates)
+		case trip := <-w.trips:
+			err = w.travel(trip.errands)
+			trip.done <- err
 		}
-		batch = w.inbox.swap(batch)
-		err := w.work(batch)
+		if batch = w.inbox.swap(batch); err == nil {
+			err = w.work(batch)
+		}
 		if batch = emptied(batch); err != nil {
 			if w.life.Err() == nil {
 				w.session.fail(err)
@@ -60,13 +70,17 @@ func (w *worker) flushSoon() {
 	}
 }
 
-// work finishes a batch, however many tries that takes.
 func (w *worker) work(batch []*message) error {
 	if w.plan.delivery == AtMostOnce && len(batch) > 0 {
 		if err := w.claim(batch); err != nil {
 			return err
 		}
 	}
+	return w.finishBatch(batch)
+}
+
+// finishBatch handles a batch, however many tries that takes.
+func (w *worker) finishBatch(batch []*message) error {
 	var since time.Time
 	defer func() {
 		if !since.IsZero() {
@@ -81,6 +95,7 @@ func (w *worker) work(batch []*message) error {
 		if batch, err = w.step(batch); err == nil || errors.As(err, new(fatal)) {
 			return err
 		}
+		w.plan.retried.Add(1)
 		if w.failures == 1 || since.IsZero() {
 			since = time.Now()
 		}
@@ -89,7 +104,7 @@ func (w *worker) work(batch []*message) error {
 			w.session.log.Warn("holding the partition and trying again", "partition", w.partition, "attempts", w.failures, "error", err)
 		}
 		w.flushSoon()
-		if !sleep(w.life, backoff(w.failures)) {
+		if !Sleep(w.life, backoff(w.failures)) {
 			return err
 		}
 	}
@@ -99,7 +114,7 @@ func (w *worker) work(batch []*message) error {
 // them at their own pace.
 func (w *worker) align() error {
 	for _, keeper := range w.replicas {
-		if err := w.session.runtime.awaitReplica(w.life, keeper); err != nil {
+		if err := w.session.runtime.awaitReplica(w.life, keeper, keeper.run.Load()); err != nil {
 			return err
 		}
 	}
@@ -108,12 +123,19 @@ func (w *worker) align() error {
 
 // claim waits until the offsets after a batch are committed.
 func (w *worker) claim(batch []*message) error {
-	var epoch uint64
-	w.keep(func() {
+	return w.awaitCommit(func() {
 		for _, m := range batch {
 			index, _ := w.plan.source(m.Topic)
 			w.outbox.progress[index].claimed = m.Offset + 1
 		}
+	})
+}
+
+// awaitCommit waits until all that the task has done is committed, with what mark does to its progress.
+func (w *worker) awaitCommit(mark func()) error {
+	var epoch uint64
+	w.keep(func() {
+		mark()
 		epoch = w.outbox.open.number
 	})
 	w.flushSoon()
@@ -162,6 +184,12 @@ func (in *inbox) swap(empty []*message) []*message {
 	in.messages, in.load = empty, load{}
 	in.room.Broadcast()
 	return taken
+}
+
+func (in *inbox) waiting() int64 {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return int64(len(in.messages))
 }
 
 func (in *inbox) close() {

@@ -35,9 +35,10 @@ func (t Topic) policy() string {
 func (t Topic) detail(brokers int) *sarama.TopicDetail {
 	replicas := min(brokers, 3)
 	config := map[string]*string{
-		"cleanup.policy":      new(t.policy()),
-		"retention.ms":        new("-1"),
-		"min.insync.replicas": new(strconv.Itoa(max(replicas-1, 1))),
+		"cleanup.policy":         new(t.policy()),
+		"retention.ms":           new("-1"),
+		"message.timestamp.type": new("CreateTime"), // The audit goes by the writer's.
+		"min.insync.replicas":    new(strconv.Itoa(max(replicas-1, 1))),
 	}
 	if t.Retention > 0 {
 		config["retention.ms"] = new(strconv.FormatInt(t.Retention.Milliseconds(), 10))

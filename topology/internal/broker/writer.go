@@ -44,6 +44,7 @@ type Writer struct {
 	id        int64
 	epoch     int16
 	sequences map[Partition]int32
+	now       time.Time // the timestamp of what is being written
 	slab      []sarama.Record
 	pointers  []*sarama.Record
 }
@@ -61,8 +62,7 @@ func (c *Client) NewWriter(ctx context.Context, transactionalID string, timeout 
 	}
 	var err error
 	if transactionalID == "" {
-		err = askCoordinator(ctx, "", func(string) (*sarama.Broker, error) { return c.Controller() },
-			func(string) error { return c.RefreshMetadata() }, initialize)
+		err = c.askController(ctx, initialize)
 	} else {
 		w.txn = &transactionalID
 		err = w.askTransactions(ctx, initialize)
@@ -77,9 +77,10 @@ func (w *Writer) askTransactions(ctx context.Context, request func(*sarama.Broke
 	return askCoordinator(ctx, *w.txn, w.client.TransactionCoordinator, w.client.RefreshTransactionCoordinator, request)
 }
 
-// Commit writes each set of records in turn, then the positions. A transactional writer makes them visible together
+// Commit writes each set of records in turn, with one timestamp, then the positions. A transactional writer makes them visible together
 // or not at all. It returns the offset after the last record that it wrote to each partition.
-func (w *Writer) Commit(ctx context.Context, m Member, positions map[Partition]Position, sets ...Records) (map[Partition]int64, error) {
+func (w *Writer) Commit(ctx context.Context, m Member, at time.Time, positions map[Partition]Position, sets ...Records) (map[Partition]int64, error) {
+	w.now = at
 	ends := map[Partition]int64{}
 	if w.txn == nil {
 		for _, records := range sets {
@@ -235,7 +236,7 @@ func (w *Writer) batch(p Partition, queue [][]Record) (_ *sarama.RecordBatch, re
 	if w.client.Snappy[p.Topic] {
 		config.Compression = sarama.CompressionSnappy
 	}
-	now, first := time.Now(), w.sequences[p]
+	now, first := w.now, w.sequences[p]
 	w.sequences[p] = (first + int32(n)) & math.MaxInt32 // Sequences wrap to 0.
 	return &sarama.RecordBatch{
 		Version: 2, Codec: config.Compression, CompressionLevel: config.CompressionLevel, FirstTimestamp: now, MaxTimestamp: now,
@@ -246,5 +247,6 @@ func (w *Writer) batch(p Partition, queue [][]Record) (_ *sarama.RecordBatch, re
 
 // Write sends records outside any transaction and group.
 func (w *Writer) Write(ctx context.Context, records Records) error {
+	w.now = time.Now()
 	return w.produce(ctx, records, map[Partition]int64{})
 }

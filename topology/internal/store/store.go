@@ -38,17 +38,19 @@ type Options struct {
 	// Cache, if set, is asked before the disk.
 	Cache *Cache
 	// MaxAge discards a copy that was last written longer ago, since it may have missed deletions that its topic has
-	// forgotten by now.
+	// forgotten by now. It also bounds how long an overwritten value stays on disk.
 	MaxAge time.Duration
 }
 
 // DB is a copy of some partitions of one topic. It is safe for concurrent use.
 type DB struct {
-	db        *leveldb.DB
-	dir       string
-	cache     shelf
-	present   *presence // nil in memory
-	surveying sync.WaitGroup
+	db                   *leveldb.DB
+	dir                  string
+	cache                shelf
+	present              *presence // nil in memory
+	surveying, scrubbing sync.WaitGroup
+	closing              sync.Once
+	closed               chan struct{}
 	// loading keeps a read that missed the cache from putting back a value that Write has just replaced.
 	loading sync.RWMutex
 }
@@ -67,9 +69,10 @@ func Open(o Options) (*DB, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open local state %s: %w", o.Dir, err)
 	}
-	d := &DB{db: db, dir: o.Dir, cache: o.Cache.shelf()}
+	d := &DB{db: db, dir: o.Dir, cache: o.Cache.shelf(), closed: make(chan struct{})}
 	if o.Dir != "" {
 		d.present = new(presence)
+		d.scrubbing.Go(func() { d.scrubRegularly(o.MaxAge) })
 	}
 	return d, nil
 }
@@ -111,6 +114,8 @@ func (d *DB) Close() error {
 		d.loading.Unlock()
 		d.surveying.Wait()
 	}
+	d.closing.Do(func() { close(d.closed) })
+	defer d.scrubbing.Wait()
 	return d.db.Close()
 }
 

@@ -1,0 +1,65 @@
+package topology
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/IBM/sarama"
+
+	"github.com/freshetfeed/freshet/topology/internal/broker"
+)
+
+// Follow visits the records of a stream with one partition, from an offset on and then as they come, until ctx ends. It
+// joins no group, so every caller sees them all. It rides out Kafka's outages.
+func (s *Stream[V]) Follow(ctx context.Context, r *Runtime, from int64, visit func(Record[V], error)) error {
+	topic, partitions, err := r.layout.locate(s.def)
+	if err != nil {
+		return err
+	} else if partitions != 1 {
+		return fmt.Errorf("%s has %d partitions, and only a stream with 1 can be followed", s.def.name, partitions)
+	}
+	config := r.layout.config.SaramaConfig()
+	config.Consumer.Return.Errors = false
+	for failures := 0; ctx.Err() == nil; failures++ {
+		err := consume(ctx, r.layout.config.Brokers, config, broker.Partition{Topic: topic}, from, func(m *message) {
+			from, failures = m.Offset+1, 0
+			visit(s.record("", m))
+		})
+		r.layout.config.Logger.Debug("following a stream again", "topic", topic, "error", err)
+		Sleep(ctx, min(backoff(failures), time.Second))
+	}
+	return context.Cause(ctx)
+}
+
+func consume(ctx context.Context, brokers []string, config *sarama.Config, p broker.Partition, from int64, visit func(*message)) error {
+	client, err := broker.Dial(brokers, config)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = client.Close() }()
+	starts, err := client.Starts(ctx, []broker.Partition{p})
+	if err != nil {
+		return err
+	}
+	consumer, err := sarama.NewConsumerFromClient(client)
+	if err != nil {
+		return err
+	}
+	records, err := consumer.ConsumePartition(p.Topic, p.Index, max(from, starts[p]))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = records.Close() }()
+	for {
+		select {
+		case m, open := <-records.Messages():
+			if !open {
+				return sarama.ErrClosedClient
+			}
+			visit(m)
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}

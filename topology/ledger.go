@@ -1,0 +1,149 @@
+package topology
+
+import (
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/freshetfeed/freshet/topology/internal/broker"
+)
+
+const (
+	// AuditWindow is the stretch of Kafka timestamps that the audit sums up as one.
+	AuditWindow = 5 * time.Minute
+	// AuditHorizon is how far back the audit looks.
+	AuditHorizon = 6 * time.Hour
+)
+
+// outsideHeader marks a record that was published into a derived stream. No task has entered it in a ledger.
+const outsideHeader = "freshet-outside"
+
+// Tally sums up a set of records, whatever their order. A record's id is a hash of its key and value.
+type Tally struct {
+	Count int64  `json:"count"`
+	XOR   uint64 `json:"xor,string"`
+}
+
+func (t *Tally) add(other Tally) { t.Count, t.XOR = t.Count+other.Count, t.XOR^other.XOR }
+
+func tallyOf(key, value []byte) Tally {
+	return Tally{1, xxhash.Sum64(key)*0x9e3779b97f4a7c15 + xxhash.Sum64(value)}
+}
+
+func windowOf(at time.Time) int64 { return at.Unix() / int64(AuditWindow/time.Second) }
+
+// line is what a task has emitted to one topic, or consumed from it, in one window.
+type line struct {
+	Edge     string `json:"e"` // see source.edge
+	Window   int64  `json:"w"`
+	Consumed bool   `json:"c,omitempty"`
+	Tally    Tally  `json:"t"`
+}
+
+type lines []line
+
+func (l *lines) add(more line) {
+	for i := len(*l) - 1; i >= 0; i-- {
+		if old := &(*l)[i]; old.Window == more.Window && old.Consumed == more.Consumed && old.Edge == more.Edge {
+			old.Tally.add(more.Tally)
+			return
+		}
+	}
+	*l = append(*l, more)
+}
+
+// ledger is a task's account of the present window. It travels in the metadata of the task's offsets, so it commits with
+// them at no further cost. Lines of past windows move to a page, which the same commit writes to the audit stream.
+type ledger struct {
+	// Blind is the last window that the task may have seen only a part of, because it began in the middle.
+	Blind int64 `json:"blind,omitempty"`
+	Pages int64 `json:"pages,omitempty"`
+	Open  lines `json:"open,omitempty"`
+}
+
+// page is a record of the audit stream. A commit without a transaction may write one number twice: the later counts.
+type page struct {
+	Version   int    `json:"version"`
+	Group     string `json:"group"`
+	Partition int32  `json:"partition"`
+	Number    int64  `json:"number"`
+	Lines     lines  `json:"lines"`
+}
+
+var pages = NewStream("audit-ledger", JSON[page](), Partitions(1), Retention(8*AuditHorizon))
+
+// maxOpenLines keeps a ledger within the 4,096 bytes that a broker allows an offset's metadata.
+const maxOpenLines = 20
+
+// noteConsumed enters a record in the open epoch. The caller holds the outbox's lock.
+func (t *task) noteConsumed(from *source, m *message) {
+	if from.edge == "" || len(m.Headers) > 0 && slices.ContainsFunc(m.Headers, isOutside) {
+		return
+	}
+	if window := windowOf(m.Timestamp); window >= t.horizon {
+		t.outbox.open.consumed.add(line{from.edge, window, true, tallyOf(m.Key, m.Value)})
+	}
+}
+
+// account moves a sealed epoch's records into its task's ledger. They are written with the timestamp at.
+func (e *epoch) account(at time.Time) {
+	t, window := e.task, windowOf(at)
+	book := &t.ledger
+	emitted := func(edge string, records []broker.Record) {
+		if edge == "" || len(records) == 0 {
+			return
+		}
+		sum := line{Edge: edge, Window: window}
+		for _, r := range records {
+			sum.Tally.add(tallyOf(r.Key, r.Value))
+		}
+		book.Open.add(sum)
+	}
+	for _, to := range t.plan.routes {
+		for _, records := range e.outputs[to.slot:][:to.partitions] {
+			emitted(to.edge, records)
+		}
+	}
+	emitted(t.plan.edge, e.records)
+	for _, l := range e.consumed {
+		book.Open.add(l)
+	}
+	if e.blind {
+		book.Blind = window
+	}
+	if len(book.Open) > maxOpenLines || slices.ContainsFunc(book.Open, func(l line) bool { return l.Window < window }) {
+		text, _ := json.Marshal(page{1, t.plan.name, t.partition, book.Pages, book.Open})
+		e.outputs[t.plan.audit.slot] = append(e.outputs[t.plan.audit.slot], broker.Record{Key: []byte(t.plan.name), Value: text})
+		book.Pages, book.Open = book.Pages+1, nil
+	}
+	if book.Blind != 0 || book.Pages != 0 || len(book.Open) > 0 {
+		e.progress[0].ledger = book
+	}
+}
+
+// markEdges names the topics that are audited: those that groups both read and write, exactly once.
+func (l *layout) markEdges() {
+	for _, reader := range l.plans {
+		for _, from := range reader.sources {
+			s := from.inputs[0].stream
+			writers := l.writers(s)
+			if s.external || len(writers) == 0 || reader.delivery == AtMostOnce || slices.ContainsFunc(writers, func(g *groupDef) bool { return g.delivery != ExactlyOnce }) {
+				continue
+			}
+			if from.edge = s.name; s.table != nil {
+				from.edge = writers[0].name + "-table"
+				l.keeper(s.table).edge = from.edge
+				continue
+			}
+			for _, writer := range writers {
+				for _, to := range l.plan(writer.name).routes {
+					if to.name == s.name {
+						to.edge = from.edge
+					}
+				}
+			}
+		}
+	}
+}
