@@ -1,4 +1,4 @@
-// Package codecs owns the event model, its validation, its JSON and binary forms, and the readers of import files.
+// Package codecs owns the event model, its validation, and its JSON and binary forms.
 package codecs
 
 import (

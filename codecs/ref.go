@@ -2,6 +2,7 @@ package codecs
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"strings"
 )
@@ -62,6 +63,9 @@ func (r Ref) SortKey() string {
 	}
 	return string(append(key, 0xff)) // An id comes after the longer ones that begin with it.
 }
+
+// Chronological spells a time and an id so that byte order is their order.
+func Chronological(at Time, id string) string { return fmt.Sprintf("%016x%s", uint64(at)^1<<63, id) }
 
 // Wire implements [Wired].
 func (r *Ref) Wire(w *Wire) {

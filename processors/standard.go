@@ -2,9 +2,9 @@
 package processors
 
 import (
-	"time"
-
+	"github.com/freshetfeed/freshet/codecs"
 	"github.com/freshetfeed/freshet/internal/cache"
+	"github.com/freshetfeed/freshet/internal/pace"
 	"github.com/freshetfeed/freshet/internal/search"
 	"github.com/freshetfeed/freshet/processors/cachesink"
 	"github.com/freshetfeed/freshet/processors/erasure"
@@ -12,6 +12,7 @@ import (
 	"github.com/freshetfeed/freshet/processors/graph"
 	"github.com/freshetfeed/freshet/processors/ingest"
 	"github.com/freshetfeed/freshet/processors/posts"
+	"github.com/freshetfeed/freshet/processors/push"
 	"github.com/freshetfeed/freshet/processors/searchsink"
 	"github.com/freshetfeed/freshet/processors/tiers"
 	"github.com/freshetfeed/freshet/processors/totals"
@@ -20,24 +21,29 @@ import (
 
 // Config is what the standard groups need. They touch the stores only once they run.
 type Config struct {
-	PushLimit    int
-	ActiveWindow time.Duration
-	Cache        *cache.Timelines
-	Index        search.Index
+	Push *push.Governor
+	// Lane paces views and bulk events.
+	Lane *pace.Pacer
+	// Began is when the generation was asked for, and FirstEvent the offset of the inbox that it begins at.
+	Began      codecs.Time
+	FirstEvent func() int64
+	Cache      *cache.Timelines
+	Index      search.Index
 }
 
 // Standard returns the groups behind timelines. Packages hot, reco and webhooks each list their own, which stand on these.
 func Standard(c Config) []topology.Part {
 	return []topology.Part{
-		ingest.Parser(),
+		ingest.Parser(c.FirstEvent, c.Lane),
+		ingest.Admitter(c.Lane),
 		ingest.Logger(),
-		ingest.Router(),
+		ingest.Router(c.Began),
 		erasure.Group(),
 		posts.Group(),
 		totals.Group(),
 		graph.Group(),
-		tiers.Group(c.ActiveWindow),
-		fanout.Group(c.PushLimit),
+		tiers.Group(c.Push),
+		fanout.Group(c.Push),
 		cachesink.Group(c.Cache),
 		searchsink.Group(c.Index),
 	}

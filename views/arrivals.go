@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/freshetfeed/freshet/codecs"
+	"github.com/freshetfeed/freshet/topology"
 )
 
 // Refreshing goes by the order of receipt, which is the inbox's offsets, and not by publishAt. A token says below which
@@ -116,7 +117,7 @@ func (v viewer) arrivals(timeline refSource, since horizon) refSource {
 
 // trackArrivals syncs once a second while events come, which keeps tokens short.
 func (f *Feeds) trackArrivals(ctx context.Context) {
-	for pause(ctx, time.Second) {
+	for topology.Sleep(ctx, time.Second) {
 		if parsed, _ := f.progress.Get(""); parsed > f.settled.Load() {
 			_ = f.Sync(ctx) // Tokens stay right meanwhile.
 		}

@@ -72,14 +72,15 @@ func (f *Feeds) recount(ctx context.Context) (hot.Report, error) {
 	if report.Corrected > 0 {
 		f.log.Warn("hot scores had drifted from the log, and were corrected", "posts", report.Corrected)
 	}
-	return report, f.cache.NoteSync(ctx)
+	f.syncs.Add(1)
+	return report, nil
 }
 
 func (f *Feeds) storeScores(ctx context.Context, at time.Time, periods ...period) error {
 	scores, err := f.scores()
 	for _, p := range periods {
 		if err == nil {
-			err = f.index.PutScores(ctx, at.Format(p.layout), time.Now().Add(p.keep), scores[:min(len(scores), search.MaxScores)])
+			err = search.Scores.Put(ctx, f.index, at.Format(p.layout), time.Now().Add(p.keep), scores)
 		}
 	}
 	return err
@@ -107,7 +108,7 @@ func (f *Feeds) Scores(ctx context.Context, name string) ([]search.Score, error)
 	}
 	for _, p := range []period{hourly, daily, commanded} {
 		if at, err := time.Parse(p.layout, name); err == nil {
-			return f.index.Scores(ctx, at.Format(p.layout))
+			return search.Scores.Get(ctx, f.index, at.Format(p.layout))
 		}
 	}
 	return nil, badQuery("period must be a day such as 2030-01-31, an hour such as 2030-01-31T09, or what a reconciliation returned")

@@ -20,6 +20,7 @@ import (
 	"github.com/freshetfeed/freshet/processors/graph"
 	"github.com/freshetfeed/freshet/processors/ingest"
 	"github.com/freshetfeed/freshet/processors/posts"
+	"github.com/freshetfeed/freshet/processors/push"
 	"github.com/freshetfeed/freshet/processors/tiers"
 	"github.com/freshetfeed/freshet/processors/totals"
 	"github.com/freshetfeed/freshet/topology"
@@ -40,11 +41,11 @@ func Parts() []topology.Part {
 
 // Feeds answers reads. It is safe for concurrent use.
 type Feeds struct {
-	host   topology.Host
-	cache  *cache.Timelines
-	index  search.Index
-	window time.Duration
-	log    *slog.Logger
+	host  topology.Host
+	cache *cache.Timelines
+	index search.Index
+	push  *push.Governor
+	log   *slog.Logger
 
 	progress       *topology.View[int64]
 	gone           *topology.View[string]
@@ -64,6 +65,7 @@ type Feeds struct {
 	pulledAuthors  *topology.View[string]
 
 	settled atomic.Int64 // everything below this offset of the inbox shows on every read
+	syncs   atomic.Int64 // counts the times that lists have been outdated
 	ranks   ranks
 	cursors cursors
 	era     int
@@ -74,18 +76,18 @@ type Feeds struct {
 
 // Open returns the feeds of a running topology. They are right once [Feeds.Sync] has returned for the first time.
 func Open(ctx context.Context, host topology.Host, c processors.Config, log *slog.Logger) (*Feeds, error) {
-	f := &Feeds{host: host, cache: c.Cache, index: c.Index, window: c.ActiveWindow, log: log}
+	f := &Feeds{host: host, cache: c.Cache, index: c.Index, push: c.Push, log: log}
 	var keyErr, eraErr error
 	f.cursors.key, keyErr = control.CursorKey(ctx, host)
 	f.era, eraErr = control.CacheEra(ctx, host, c.Cache.Identity())
 	err := errors.Join(keyErr, eraErr,
-		bind(&f.progress, ingest.Progress, host), bind(&f.gone, erasure.Gone, host),
-		bind(&f.posts, posts.Posts, host), bind(&f.comments, posts.Comments, host), bind(&f.shares, posts.Shares, host),
-		bind(&f.totals, totals.ByPost, host), bind(&f.likes, totals.Likes, host), bind(&f.threads, totals.Threads, host),
-		bind(&f.ties, graph.Ties, host), bind(&f.accounts, graph.Accounts, host), bind(&f.statuses, graph.Statuses, host),
-		bind(&f.active, tiers.Active, host),
-		bind(&f.followers, fanout.Followers, host), bind(&f.followerCounts, fanout.FollowerCounts, host),
-		bind(&f.pulled, fanout.Pulled, host), bind(&f.pulledAuthors, fanout.PulledAuthors, host))
+		ingest.Progress.Bind(host, &f.progress), erasure.Gone.Bind(host, &f.gone),
+		posts.Posts.Bind(host, &f.posts), posts.Comments.Bind(host, &f.comments), posts.Shares.Bind(host, &f.shares),
+		totals.ByPost.Bind(host, &f.totals), totals.Likes.Bind(host, &f.likes), totals.Threads.Bind(host, &f.threads),
+		graph.Ties.Bind(host, &f.ties), graph.Accounts.Bind(host, &f.accounts), graph.Statuses.Bind(host, &f.statuses),
+		tiers.Active.Bind(host, &f.active),
+		fanout.Followers.Bind(host, &f.followers), fanout.FollowerCounts.Bind(host, &f.followerCounts),
+		fanout.Pulled.Bind(host, &f.pulled), fanout.PulledAuthors.Bind(host, &f.pulledAuthors))
 	if err != nil {
 		return nil, err
 	}
@@ -96,11 +98,6 @@ func Open(ctx context.Context, host topology.Host, c processors.Config, log *slo
 	return f, nil
 }
 
-func bind[V any](view **topology.View[V], table *topology.Table[V], host topology.Host) (err error) {
-	*view, err = table.View(host)
-	return err
-}
-
 // Close stops the work in the background.
 func (f *Feeds) Close() error {
 	f.stop()
@@ -108,29 +105,45 @@ func (f *Feeds) Close() error {
 	return nil
 }
 
-// Sync returns once every event that was accepted before the call shows on every read. It waits for as long as the
+// Sync returns once every event that was accepted before the call shows on every read of this instance. It waits for as long as the
 // pipeline needs, but fails soon if Kafka, Redis or the search index cannot be reached.
 func (f *Feeds) Sync(ctx context.Context) error {
+	return f.sync(ctx, func(ctx context.Context) (int64, error) {
+		if err := f.host.CatchUp(ctx, ingest.ParserName); err != nil {
+			return 0, err
+		}
+		parsed, err := f.progress.Get("")
+		if err != nil {
+			return 0, err
+		}
+		return parsed, f.host.Sync(ctx)
+	})
+}
+
+// SyncForeground is [Feeds.Sync] without the events in the slow lane.
+func (f *Feeds) SyncForeground(ctx context.Context) error {
+	return f.sync(ctx, func(ctx context.Context) (int64, error) { return 0, f.host.SyncForeground(ctx) })
+}
+
+// Settled returns an offset of the inbox below which everything has passed a sync.
+func (f *Feeds) Settled() int64 { return f.settled.Load() }
+
+// sync adds the stores to a barrier, which returns how much of the inbox it has covered.
+func (f *Feeds) sync(ctx context.Context, barrier func(context.Context) (int64, error)) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	var watching sync.WaitGroup
 	defer watching.Wait()
 	defer fail(nil)
 	// A sink whose store is down holds its partitions, and the barrier would wait with it.
 	watching.Go(func() {
-		for pause(ctx, time.Second) {
+		for topology.Sleep(ctx, time.Second) {
 			if err := f.ping(ctx); err != nil {
 				fail(err)
 			}
 		}
 	})
-	if err := f.host.CatchUp(ctx, ingest.ParserName); err != nil {
-		return err
-	}
-	parsed, err := f.progress.Get("")
+	parsed, err := barrier(ctx)
 	if err != nil {
-		return err
-	}
-	if err := f.host.Sync(ctx); err != nil {
 		return err
 	}
 	if err := f.index.Refresh(ctx); err != nil {
@@ -139,7 +152,8 @@ func (f *Feeds) Sync(ctx context.Context) error {
 	for shown := f.settled.Load(); shown < parsed && !f.settled.CompareAndSwap(shown, parsed); {
 		shown = f.settled.Load()
 	}
-	return f.cache.NoteSync(ctx)
+	f.syncs.Add(1)
+	return f.cache.Ping(ctx)
 }
 
 func (f *Feeds) ping(ctx context.Context) error {
@@ -149,14 +163,4 @@ func (f *Feeds) ping(ctx context.Context) error {
 		return fmt.Errorf("a dependency is down: %w", err)
 	}
 	return nil
-}
-
-// pause reports whether the time passed before ctx ended.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

@@ -13,11 +13,10 @@ const (
 	memoKeys = 256
 )
 
-// memo shares lists that are costly to make between the reads of one second. A sync on any instance ends their life.
+// memo shares lists that are costly to make between the reads of one second. A sync ends their life.
 type memo[K comparable, V any] struct {
 	mu    sync.Mutex
-	sync  string    // the name of the latest sync
-	since time.Time // when it was first seen
+	syncs int64
 	slots map[K]*memoSlot[V]
 }
 
@@ -28,15 +27,12 @@ type memoSlot[V any] struct {
 }
 
 func (m *memo[K, V]) get(ctx context.Context, f *Feeds, key K, build func() (V, error)) (value V, _ error) {
-	name, err := f.cache.LastSync(ctx)
-	if err != nil {
-		name = "" // No sync ends while Redis is down.
-	}
+	syncs := f.syncs.Load()
 	m.mu.Lock()
-	if name != m.sync || m.slots == nil || len(m.slots) > memoKeys {
-		m.sync, m.since, m.slots = name, time.Now(), map[K]*memoSlot[V]{}
+	if syncs > m.syncs || m.slots == nil || len(m.slots) > memoKeys {
+		m.syncs, m.slots = syncs, map[K]*memoSlot[V]{}
 	}
-	slot, since := m.slots[key], m.since
+	slot := m.slots[key]
 	if slot == nil {
 		slot = &memoSlot[V]{turn: semaphore.NewWeighted(1)}
 		m.slots[key] = slot
@@ -46,12 +42,12 @@ func (m *memo[K, V]) get(ctx context.Context, f *Feeds, key K, build func() (V, 
 		return value, err
 	}
 	defer slot.turn.Release(1)
-	if began := time.Now(); !began.Before(slot.until) {
+	if !time.Now().Before(slot.until) {
+		var err error
 		if slot.value, err = build(); err != nil {
 			return value, err
 		}
-		// Just after another instance's sync, this one's views may be a moment behind, so such a list is not kept long.
-		slot.until = time.Now().Add(min(memoLife, 8*began.Sub(since)))
+		slot.until = time.Now().Add(memoLife)
 	}
 	return slot.value, nil
 }

@@ -45,7 +45,7 @@ func (f *Feeds) Cases(state string, n int) (cases []Case, total int, err error) 
 	return cases, total, err
 }
 
-// Decide records a decision on a post, unless there is no such post, and returns once the lists show it. A later
+// Decide records a decision on a post, unless there is no such post, and returns once this instance's lists show it. A later
 // decision replaces it.
 func (f *Feeds) Decide(ctx context.Context, postID string, d hot.Decision) (exists bool, err error) {
 	if _, exists, err = f.posts.Find(postID); !exists {
@@ -54,5 +54,6 @@ func (f *Feeds) Decide(ctx context.Context, postID string, d hot.Decision) (exis
 	if err := f.ranks.lists.Decide(ctx, postID, d); err != nil {
 		return true, err
 	}
-	return true, f.cache.NoteSync(ctx)
+	f.syncs.Add(1)
+	return true, nil
 }

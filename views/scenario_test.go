@@ -31,15 +31,18 @@ type driven struct {
 	redis, namespace string
 }
 
-func drive(t *testing.T, feedCap, pushLimit int) *driven {
+func drive(t *testing.T, feedCap, pushLimit int, changes ...func(*server.Options)) *driven {
 	t.Helper()
 	o := server.Defaults()
 	o.DataDir, o.Namespace, o.Redis, o.Elasticsearch = t.TempDir(), testenv.Namespace(t), testenv.Redis(t), testenv.RealSearch()
 	o.FeedCap, o.PushLimit, o.ActiveWindow = feedCap, pushLimit, time.Hour
+	for _, change := range changes {
+		change(&o)
+	}
 	s, driver, err := server.Drive(t.Context(), o, slog.New(slog.NewTextHandler(t.Output(), nil)))
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, s.Close()) })
-	return &driven{t, driver, s.Feeds, o.Redis, o.Namespace}
+	return &driven{t, driver, s.API().Feeds, o.Redis, o.Namespace}
 }
 
 var eventLine = regexp.MustCompile(`^(\d+) (\S+) (\S+) (\S+)(?: as (\S+))?(?: (public|followers|private))?(?: (.+))?$`)

@@ -37,7 +37,7 @@ func (f *Feeds) Timeline(ctx context.Context, q Query) (Page, error) {
 	if err != nil {
 		return page, err
 	}
-	if !t.vouched || state.fading {
+	if (!t.vouched || state.fading) && !state.pulls {
 		f.queue.add(q.Reader, !t.vouched)
 	}
 	if q.Cursor != "" {
@@ -58,6 +58,8 @@ type readerState struct {
 	token string
 	// fading is set if the spell needs renewing.
 	fading bool
+	// pulls is set if the reader is never pushed to.
+	pulls bool
 }
 
 func (f *Feeds) readerState(reader string) (readerState, error) {
@@ -66,8 +68,9 @@ func (f *Feeds) readerState(reader string) (readerState, error) {
 		return readerState{}, err
 	}
 	account, err := f.accounts.Get(reader)
-	state := readerState{reader: reader, following: account.Following, fading: !spell.Covers(time.Now(), f.window)}
-	if active {
+	settings := f.push.Settings()
+	state := readerState{reader: reader, following: account.Following, fading: !spell.Covers(time.Now(), settings.Window), pulls: settings.Pulls(reader)}
+	if active && !state.pulls {
 		state.token = fmt.Sprintf("%x.%x.%x", f.era, spell.Since, account.Begun)
 	}
 	return state, err
@@ -101,6 +104,8 @@ func (t *timeline) next(ctx context.Context, after codecs.Ref, n int) ([]codecs.
 	}
 	return t.searched(ctx, t.authors, after, n)
 }
+
+func anyTie(graph.Tie) bool { return true }
 
 // followed returns a reader and those whom the reader follows, as far as their ties pass a test.
 func (f *Feeds) followed(reader string, keep func(graph.Tie) bool) ([]string, error) {
@@ -153,7 +158,7 @@ func (t *timeline) followedAndPulled() ([]string, error) {
 		return tie.Follow.On || author == t.reader, err
 	}
 	if err == nil && len(pulled) > t.following+1 {
-		candidates, err = t.followed(t.reader, func(graph.Tie) bool { return true })
+		candidates, err = t.followed(t.reader, anyTie)
 		qualifies = func(author string) (bool, error) {
 			_, found, err := t.pulledAuthors.Find(author)
 			return found, err

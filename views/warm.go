@@ -73,7 +73,7 @@ func (f *Feeds) runWarmer(ctx context.Context) {
 		} else if ctx.Err() == nil {
 			f.log.Warn("could not refill cached timelines; reads use the search index", "error", err)
 		}
-		pause(ctx, gap)
+		topology.Sleep(ctx, gap)
 	}
 }
 
@@ -136,7 +136,7 @@ func (f *Feeds) fill(ctx context.Context, readers []string) error {
 		return err
 	}
 	for reader, fill := range fills {
-		authors, err := f.followed(reader, func(graph.Tie) bool { return true })
+		authors, err := f.followed(reader, anyTie)
 		if err != nil {
 			return err
 		}

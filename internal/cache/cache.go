@@ -31,6 +31,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/freshetfeed/freshet/codecs"
+	"github.com/freshetfeed/freshet/internal/breaker"
 )
 
 const (
@@ -47,6 +48,7 @@ type Timelines struct {
 	prefix  string
 	cap     int
 	run     atomic.Pointer[string] // of a single server, and otherwise nil
+	reads   *breaker.Breaker
 	trims   trimCounts
 	orders  orderMinutes
 }
@@ -72,7 +74,7 @@ func (s summit) vouches(token string) bool {
 // top reads a set's top member and the n below it, at one instant with some other commands on the set.
 func (t *Timelines) top(ctx context.Context, key string, n int, others ...redis.Cmder) (top summit, rest []redis.Z, _ error) {
 	found := redis.NewZSliceCmd(ctx, "zrevrange", key, 0, n, "withscores")
-	run, err := t.atOnce(ctx, key, append(others, found)...)
+	run, err := breaker.Call(ctx, t.reads, func(ctx context.Context) (string, error) { return t.atOnce(ctx, key, append(others, found)...) })
 	if err != nil || len(found.Val()) == 0 {
 		return top, nil, err
 	}

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/freshetfeed/freshet/internal/breaker"
 )
 
 // orderMinutes lists the hashes of orders that this process has written to. Embedded Redis expires nothing by itself.
@@ -46,17 +48,19 @@ func (t *Timelines) PutOrder(ctx context.Context, minute int64, id string, order
 		}
 	}
 	t.orders.Unlock()
-	_, err := pipe.Exec(ctx)
+	_, err := breaker.Call(ctx, t.reads, pipe.Exec)
 	return err
 }
 
 // Order returns what [Timelines.PutOrder] kept, or nil if it is gone.
 func (t *Timelines) Order(ctx context.Context, minute int64, id string) ([]byte, error) {
-	order, err := t.client.HGet(ctx, t.ordersKey(minute), id).Bytes()
-	if errors.Is(err, redis.Nil) {
-		return nil, nil
-	}
-	return order, err
+	return breaker.Call(ctx, t.reads, func(ctx context.Context) ([]byte, error) {
+		order, err := t.client.HGet(ctx, t.ordersKey(minute), id).Bytes()
+		if errors.Is(err, redis.Nil) {
+			return nil, nil
+		}
+		return order, err
+	})
 }
 
 // SaveOrders writes this process's orders, for a Redis that ends with it.

@@ -2,7 +2,6 @@ package cache
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"math"
 	"slices"
@@ -67,6 +66,19 @@ func (t *Timelines) TopRanks(ctx context.Context, scope, token string, n int) (m
 	return members, true, nil
 }
 
+// Ranks returns all of a hot list with its keys. ok is false if it has no valid mark for the token.
+func (t *Timelines) Ranks(ctx context.Context, scope, token string) (keys map[string]float64, ok bool, err error) {
+	mark, found, err := t.top(ctx, t.rankKey(scope), -1)
+	if err != nil || !mark.vouches(token) {
+		return nil, false, err
+	}
+	keys = make(map[string]float64, len(found))
+	for _, z := range found {
+		keys[z.Member.(string)] = z.Score
+	}
+	return keys, true, nil
+}
+
 // BeginRanks empties a hot list and gives it a pending mark.
 func (t *Timelines) BeginRanks(ctx context.Context, scope, token string) (Fill, error) {
 	return t.begin(ctx, t.rankKey(scope), token, "-inf")
@@ -87,21 +99,6 @@ func (t *Timelines) FinishRanks(ctx context.Context, fill Fill, keys map[string]
 		}
 	}
 	return t.client.ZAddXX(ctx, fill.key, redis.Z{Score: math.Inf(1), Member: fill.mark}).Err()
-}
-
-// NoteSync tells every instance that a sync has ended, so that none goes on using a list from before it.
-func (t *Timelines) NoteSync(ctx context.Context) error {
-	return t.client.Del(ctx, t.prefix+"synced").Err()
-}
-
-// LastSync returns a name that changes with each sync.
-func (t *Timelines) LastSync(ctx context.Context) (string, error) {
-	name, err := t.client.Get(ctx, t.prefix+"synced").Result()
-	if errors.Is(err, redis.Nil) {
-		name = rand.Text()
-		err = t.client.SetNX(ctx, t.prefix+"synced", name, 0).Err()
-	}
-	return name, err
 }
 
 // Claim reports whether the caller is the first to claim a turn at a job. Turns must not recur.

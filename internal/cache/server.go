@@ -8,8 +8,11 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/freshetfeed/freshet/internal/breaker"
 )
 
 // Server says how to reach Redis.
@@ -19,6 +22,9 @@ type Server struct {
 	// TLS, if set, has the authorities to trust and the certificate to show.
 	TLS *tls.Config
 }
+
+// readTimeout is how long a page waits for Redis before it does without.
+const readTimeout = time.Second
 
 // errURL stands for every error of parsing, since those quote the URL and so the password.
 var errURL = errors.New("the Redis address must be a URL such as redis://user:password@host:6379, redis+cluster://host:6379?addr=host2:6379 " +
@@ -42,7 +48,7 @@ func (s Server) Open(prefix string, capacity int) (*Timelines, error) {
 	if address.Scheme = scheme; s.TLS != nil && scheme != "rediss" {
 		return nil, errors.New("certificates for Redis need an address that begins with rediss")
 	}
-	t := &Timelines{prefix: prefix, cap: capacity}
+	t := &Timelines{prefix: prefix, cap: capacity, reads: breaker.New("Redis", readTimeout)}
 	t.orders.written = map[int64]bool{}
 	switch kind {
 	case "":
@@ -142,6 +148,7 @@ func (t *Timelines) Ping(ctx context.Context) (err error) {
 	if err != nil {
 		return fmt.Errorf("redis: %w", err)
 	}
+	t.reads.Reset()
 	return nil
 }
 

@@ -19,9 +19,17 @@ import (
 type commands struct {
 	Demo     demoCommand     `cmd:"" help:"Serve a generated, lively community from a scratch folder."`
 	Serve    serveCommand    `cmd:"" help:"Run the topology and the HTTP API."`
-	Import   importCommand   `cmd:"" help:"Send files of events, or edge lists, to a server."`
+	Import   importCommand   `cmd:"" help:"Send CSV, JSON, ActivityStreams or edge lists to a server."`
 	Export   exportCommand   `cmd:"" help:"Write a server's log to standard output, as JSON Lines that import reads."`
 	Topology topologyCommand `cmd:"" help:"Print the graph of processors, streams and tables."`
+	Status   statusCommand   `cmd:"" help:"Show lag, state and health, for each instance and processor."`
+	Trace    traceCommand    `cmd:"" help:"Show how far an event has got."`
+	Explain  explainCommand  `cmd:"" help:"Say why a post is or is not in a reader's timeline."`
+	Verify   verifyCommand   `cmd:"" help:"Compare feeds and hot lists with the plain query, and audit the pipeline."`
+	DLQ      dlqCommands     `cmd:"" name:"dlq" help:"List, show, replay or drop dead letters."`
+	Replay   replayCommand   `cmd:"" help:"Repair Redis and the index for a window of time."`
+	Rebuild  rebuildCommand  `cmd:"" help:"Derive everything, or one processor's state, again from the log."`
+	Set      setCommand      `cmd:"" help:"Show or change the settings of fan-out on every instance."`
 }
 
 // program is what commands work with.

@@ -58,7 +58,7 @@ type client struct {
 }
 
 func (c *client) send(ctx context.Context, events []byte) error {
-	_, err := c.call(ctx, http.MethodPost, "/events", events)
+	_, err := c.call(ctx, http.MethodPost, "/events?lane=bulk", events)
 	return err
 }
 
@@ -75,7 +75,7 @@ func (c *client) call(ctx context.Context, method, path string, body []byte) ([]
 			failingSince = time.Now()
 		}
 		var problem api.Problem
-		refused := errors.As(err, &problem) && problem.Status < http.StatusInternalServerError
+		refused := errors.As(err, &problem) && problem.Status < http.StatusInternalServerError && problem.Status != http.StatusTooManyRequests
 		if refused || !c.reached || time.Since(failingSince) > time.Minute {
 			err = backoff.Permanent(err)
 		}

@@ -12,7 +12,6 @@ import (
 
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/term"
 
 	"github.com/freshetfeed/freshet/codecs"
 	"github.com/freshetfeed/freshet/codecs/activitystreams"
@@ -185,9 +184,8 @@ func totalSize(names []string) (size int64, err error) {
 }
 
 func newBar(to io.Writer, size int64) *progressbar.ProgressBar {
-	file, isFile := to.(*os.File)
 	return progressbar.NewOptions64(size, progressbar.OptionSetWriter(to), progressbar.OptionSetDescription("sending"),
-		progressbar.OptionSetVisibility(isFile && term.IsTerminal(int(file.Fd()))),
+		progressbar.OptionSetVisibility(isTerminal(to)),
 		progressbar.OptionShowBytes(true), progressbar.OptionThrottle(100*time.Millisecond))
 }
 

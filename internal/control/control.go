@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/freshetfeed/freshet/topology"
 )
@@ -15,24 +16,30 @@ var Topic = topology.NewStream("control", topology.JSON[Fact](), topology.Extern
 
 // Fact is the value of one key.
 type Fact struct {
-	Version int    `json:"version"`
-	Value   string `json:"value"`
-	Count   int    `json:"count,omitempty"`
+	Version int       `json:"version"`
+	Value   string    `json:"value"`
+	Count   int       `json:"count,omitempty"`
+	Offset  int64     `json:"offset,omitempty"`
+	At      time.Time `json:"at,omitzero"`
+}
+
+func check(r topology.Record[Fact], err error) error {
+	if err != nil {
+		return fmt.Errorf("read the control topic: %w", err)
+	} else if r.Value.Version != 1 {
+		return fmt.Errorf("control record %q has format version %d; this build reads 1", r.Key, r.Value.Version)
+	}
+	return nil
 }
 
 // facts returns those whose keys have a prefix, oldest first.
 func facts(ctx context.Context, host topology.Host, prefix string) (found []Fact, _ error) {
 	for r, err := range Topic.Read(ctx, host) {
-		if err != nil {
-			return nil, fmt.Errorf("read the control topic: %w", err)
+		if err := check(r, err); err != nil {
+			return nil, err
+		} else if strings.HasPrefix(r.Key, prefix) {
+			found = append(found, r.Value)
 		}
-		if !strings.HasPrefix(r.Key, prefix) {
-			continue
-		}
-		if r.Value.Version != 1 {
-			return nil, fmt.Errorf("control record %q has format version %d; this build reads 1", r.Key, r.Value.Version)
-		}
-		found = append(found, r.Value)
 	}
 	return found, nil
 }

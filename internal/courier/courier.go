@@ -74,12 +74,9 @@ func (c *Courier) Parts() []topology.Part { return webhooks.Parts(c.Log, c) }
 
 // Open starts the courier on a running topology.
 func (c *Courier) Open(host topology.Host, feeds *views.Feeds, logger *slog.Logger) error {
-	var errs [2]error
 	c.host, c.feeds, c.logger = host, feeds, logger
 	_, c.driven = host.(*topology.Driver)
-	c.subscriptions, errs[0] = webhooks.Subscriptions.View(host)
-	c.tasks, errs[1] = webhooks.Tasks.View(host)
-	if err := errors.Join(errs[:]...); err != nil {
+	if err := errors.Join(webhooks.Subscriptions.Bind(host, &c.subscriptions), webhooks.Tasks.Bind(host, &c.tasks)); err != nil {
 		return err
 	}
 	c.ready.Store(c.driven)
@@ -184,12 +181,8 @@ func (b barrier) pass(ctx context.Context, since time.Time) error {
 
 // pause waits for a time, and returns an error if ctx ends first.
 func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(d):
-		return nil
-	}
+	topology.Sleep(ctx, d)
+	return context.Cause(ctx)
 }
 
 func now() codecs.Time { return codecs.TimeOf(time.Now()) }

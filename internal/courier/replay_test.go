@@ -1,9 +1,7 @@
 package courier_test
 
 import (
-	"errors"
 	"fmt"
-	"log/slog"
 	"net/http"
 	"slices"
 	"strings"
@@ -13,15 +11,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/freshetfeed/freshet/internal/cache"
 	"github.com/freshetfeed/freshet/internal/courier"
-	"github.com/freshetfeed/freshet/internal/search"
 	"github.com/freshetfeed/freshet/internal/testenv"
-	"github.com/freshetfeed/freshet/processors"
 	"github.com/freshetfeed/freshet/processors/ingest"
 	"github.com/freshetfeed/freshet/processors/webhooks"
-	"github.com/freshetfeed/freshet/topology"
-	"github.com/freshetfeed/freshet/views"
 )
 
 func TestAReplayGivesExactlyTheWindow(t *testing.T) {
@@ -42,12 +35,12 @@ func TestAReplayGivesExactlyTheWindow(t *testing.T) {
 	firstID := r.all()[0]
 	log := webhooks.NewLog(o.Webhooks.Retention)
 	var repeats []webhooks.Entry
-	for entry, err := range log.ReadKey(t.Context(), a.Host, r.id, 1, 1000) {
+	for entry, err := range log.ReadKey(t.Context(), a.API().Host, r.id, 1, 1000) {
 		require.NoError(t, err)
 		repeats = append(repeats, entry)
 	}
 	require.Len(t, repeats, 40)
-	require.NoError(t, log.Publish(t.Context(), a.Host, repeats...))
+	require.NoError(t, log.Publish(t.Context(), a.API().Host, repeats...))
 	to := time.Now().Add(time.Millisecond)
 	time.Sleep(time.Until(to) + time.Millisecond)
 	a.post("after ann post after", "d ann delete ann3", `e ann edit ann4 "visibility":"followers"`, "h mod hide ann5")
@@ -170,7 +163,7 @@ func TestAKilledServerSendsNothingAnewAndLosesNothing(t *testing.T) {
 	replayed.answer(http.StatusOK)
 	a = start(t, o)
 	if len(o.Kafka) == 0 {
-		require.Contains(t, ingest.ByPost.Topic(a.Host), ".g2.")
+		require.Contains(t, ingest.ByPost.Topic(a.API().Host), ".g2.")
 	}
 	eventually(t, "all that was due arrives", func() bool { return slices.Equal(distinct(dueIDs), distinct(accepted(down.all()))) })
 	require.Equal(t, "COMPLETED", a.finished(job).State)
@@ -179,33 +172,20 @@ func TestAKilledServerSendsNothingAnewAndLosesNothing(t *testing.T) {
 	settled.expect(t, "early", "d")
 }
 
-func TestANewGenerationLogsAndSendsNothingAnew(t *testing.T) {
+func TestAReplayOfSinksAndARebuildLogAndSendNothingAnew(t *testing.T) {
 	o := options(t)
-	o.Kafka = testenv.Kafka(t)
 	a := start(t, o)
 	r := a.subscribe(`{}`)
 	a.post("p1 ann post p1", "p2 cat post p2", "protect cat protect cat")
 	a.post("unprotect cat unprotect cat")
 	r.expect(t, "p1")
-	require.NoError(t, a.Close())
 
-	ctx, c := testenv.Context(t), courier.New(courier.Config(o.Webhooks))
-	timelines, err := cache.Open(testenv.Redis(t), o.Namespace+":g2:", o.FeedCap)
-	require.NoError(t, err)
-	config := processors.Config{PushLimit: o.PushLimit, ActiveWindow: o.ActiveWindow, Cache: timelines, Index: search.NewBleve(t.TempDir())}
-	graph, err := topology.New(slices.Concat(processors.Standard(config), views.Parts(), c.Parts())...)
-	require.NoError(t, err)
-	host, err := topology.Start(ctx, graph, topology.Config{Brokers: o.Kafka, Dir: t.TempDir(), Namespace: o.Namespace, Partitions: o.Partitions, Generation: 2})
-	require.NoError(t, err)
-	feeds, err := views.Open(ctx, host, config, slog.Default())
-	require.NoError(t, err)
-	defer func() {
-		require.NoError(t, errors.Join(c.Close(), feeds.Close(), host.Close(), config.Index.Close(), timelines.Close()))
-	}()
-	require.NoError(t, c.Open(host, feeds, slog.Default()))
-	require.NoError(t, ingest.Inbox.Publish(ctx, host, topology.Record[[]byte]{Value: []byte(`{"activityId":"e","actorId":"ann","verb":"edit","objectId":"p1","content":"new"}`)}))
-	require.NoError(t, host.Sync(ctx))
-	end, err := c.Log.End(ctx, host, r.id)
+	a.Expect(http.StatusOK, http.MethodPost, "/admin/replay", `{"from":"2001-01-01T00:00:00Z","to":"2101-01-01T00:00:00Z"}`)
+	a.Expect(http.StatusOK, http.MethodPost, "/admin/rebuild", "")
+	old := a.API()
+	testenv.Await(t, "the switch", func() bool { return a.API() != old })
+	a.Expect(http.StatusOK, http.MethodPost, "/events?wait=true", `{"activityId":"e","actorId":"ann","verb":"edit","objectId":"p1","content":"new"}`)
+	end, err := courier.New(courier.Config(o.Webhooks)).Log.End(t.Context(), a.API().Host, r.id)
 	require.NoError(t, err)
 	require.EqualValues(t, 2, end)
 	r.expect(t, "e")

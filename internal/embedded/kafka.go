@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"strconv"
 	"sync"
 	"time"
 
@@ -39,14 +38,14 @@ type Kafka struct {
 	failure lastFailure
 	halted  bool
 
-	// Recovering is set if this start began a new generation.
+	// Recovering is set if this start needs a new generation.
 	Recovering bool
 }
 
 type state struct {
 	Version    int    `json:"version"`
-	Generation int    `json:"generation"`
-	Unclean    bool   `json:"unclean"` // the next start needs a new generation
+	Generation int    `json:"generation"` // one more than the recoveries
+	Unclean    bool   `json:"unclean"`    // the next start needs a new generation
 	Password   string `json:"password"`
 }
 
@@ -91,10 +90,7 @@ func (k *Kafka) start() error {
 			"log.cleaner.backoff.ms": "3000000000000", // See compact.
 			"log.segment.bytes":      "4194304",       // Retention frees the disk only of whole segments.
 		}))
-	if err != nil {
-		return err
-	}
-	return k.dropOldGenerations()
+	return err
 }
 
 func (k *Kafka) stateFile() string { return filepath.Join(k.dir, "state.json") }
@@ -109,7 +105,7 @@ func (k *Kafka) saveState() error {
 }
 
 // derivedTopic matches the names that package topology gives to derived topics, and their partitions' folders.
-var derivedTopic = regexp.MustCompile(`^[^.]+\.g(\d+)\.`)
+var derivedTopic = regexp.MustCompile(`^[^.]+\.g\d+\.`)
 
 func (k *Kafka) topics() ([]string, error) {
 	config := sarama.NewConfig()
@@ -122,21 +118,11 @@ func (k *Kafka) topics() ([]string, error) {
 	return topics, errors.Join(err, client.Close())
 }
 
-func (k *Kafka) dropOldGenerations() error {
-	topics, err := k.topics()
-	for _, topic := range topics {
-		if match := derivedTopic.FindStringSubmatch(topic); match != nil && match[1] != strconv.Itoa(k.state.Generation) {
-			err = errors.Join(err, k.cluster.DeleteTopic(topic))
-		}
-	}
-	return err
-}
-
 // Brokers returns the broker's address.
 func (k *Kafka) Brokers() []string { return k.cluster.ListenAddrs() }
 
-// Generation returns the generation that the topology must use.
-func (k *Kafka) Generation() int { return k.state.Generation }
+// Recoveries returns how many starts have needed a new generation.
+func (k *Kafka) Recoveries() int { return k.state.Generation - 1 }
 
 // Authenticate gives a client the broker's password.
 func (k *Kafka) Authenticate(config *sarama.Config) {

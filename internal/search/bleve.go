@@ -9,8 +9,10 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/blevesearch/bleve/v2"
 	"github.com/blevesearch/bleve/v2/analysis"
@@ -28,12 +30,22 @@ const bleveTerms = 2048
 var idKey = []byte("id")
 
 type embedded struct {
-	dir   string
-	index bleve.Index
+	root, dir string
+	index     bleve.Index
+
+	mu       sync.Mutex
+	released sync.Cond
+	writing  map[string]bool
 }
 
-// NewBleve returns an index in a folder of its own.
-func NewBleve(dir string) Index { return &embedded{dir: dir} }
+// NewBleve returns a generation's index, in a folder that holds only such.
+func NewBleve(root string, generation int) Index {
+	return &embedded{root: root, dir: generationDir(root, generation)}
+}
+
+func generationDir(root string, generation int) string {
+	return filepath.Join(root, fmt.Sprint("g", generation))
+}
 
 func (b *embedded) Open(_ context.Context, lineage string) (string, error) {
 	path := filepath.Join(b.dir, format+"-"+lineage)
@@ -54,12 +66,13 @@ func (b *embedded) Open(_ context.Context, lineage string) (string, error) {
 		id = []byte(rand.Text())
 		err = opened.SetInternal(idKey, id)
 	}
-	b.index = opened
+	b.index, b.released.L, b.writing = opened, &b.mu, map[string]bool{}
 	return string(id), err
 }
 
-// Write checks versions without a lock: all versions of a key come from one partition, one batch at a time.
 func (b *embedded) Write(_ context.Context, docs []Doc) (map[int]error, error) {
+	b.claim(docs, true)
+	defer b.claim(docs, false)
 	advanced, err := b.index.Advanced()
 	if err != nil {
 		return nil, err
@@ -74,7 +87,7 @@ func (b *embedded) Write(_ context.Context, docs []Doc) (map[int]error, error) {
 		if !known {
 			version, err = storedVersion(reader, d.Key)
 		}
-		if err == nil && d.Version > version {
+		if err == nil && d.Version >= version {
 			versions[d.Key], err = d.Version, batch.IndexAdvanced(b.document(d))
 		}
 		if err != nil {
@@ -85,6 +98,21 @@ func (b *embedded) Write(_ context.Context, docs []Doc) (map[int]error, error) {
 		return nil, err
 	}
 	return nil, b.index.Batch(batch)
+}
+
+// claim keeps two writes of one key, as by the sink and a replay, from both passing the check of versions.
+func (b *embedded) claim(docs []Doc, take bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for take && slices.ContainsFunc(docs, func(d Doc) bool { return b.writing[d.Key] }) {
+		b.released.Wait()
+	}
+	for _, d := range docs {
+		if b.writing[d.Key] = true; !take {
+			delete(b.writing, d.Key)
+		}
+	}
+	b.released.Broadcast()
 }
 
 func storedVersion(reader index.IndexReader, key string) (version int64, err error) {
@@ -109,7 +137,7 @@ func (b *embedded) document(d Doc) *document.Document {
 		return doc
 	}
 	add("actor", d.Entry.ActorID, index.IndexField|index.SkipFreqNorm, nil)
-	add("place", place(d.Entry.PublishAt, d.Entry.Ref().Member()), index.IndexField|index.SkipFreqNorm|index.DocValues, nil)
+	add("place", codecs.Chronological(d.Entry.PublishAt, d.Entry.Ref().Member()), index.IndexField|index.SkipFreqNorm|index.DocValues, nil)
 	add("terms", strings.Join(termsOf(&d.Entry), " "), index.IndexField|index.SkipFreqNorm, spaced{})
 	return doc
 }
@@ -122,11 +150,6 @@ func (spaced) Analyze(text []byte) (tokens analysis.TokenStream) {
 		tokens = append(tokens, &analysis.Token{Term: term})
 	}
 	return tokens
-}
-
-// place spells a time and a member as one sortable term.
-func place(at codecs.Time, member string) string {
-	return fmt.Sprintf("%016x%s", uint64(at)^1<<63, member)
 }
 
 func (b *embedded) Newest(ctx context.Context, actors []string, after codecs.Ref, n int) ([]codecs.Ref, error) {
@@ -152,7 +175,7 @@ func (b *embedded) sorted(ctx context.Context, q query.Query, after codecs.Ref, 
 	request.Score = "none"
 	request.SortByCustom(blevesearch.SortOrder{&blevesearch.SortField{Field: "place", Type: blevesearch.SortFieldAsString, Desc: true}})
 	if after != codecs.Top {
-		request.SetSearchAfter([]string{place(after.At, after.ActivityID)})
+		request.SetSearchAfter([]string{codecs.Chronological(after.At, after.ActivityID)})
 	}
 	result, err := b.index.SearchInContext(ctx, request)
 	if err != nil {

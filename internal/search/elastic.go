@@ -29,8 +29,7 @@ const (
 // definition keeps time as a long, since a date field drops microseconds. Without an explicit refresh_interval an idle
 // index stops refreshing.
 const definition = `{
-  "aliases": {%q: {}},
-  "settings": {"refresh_interval": "1s", "auto_expand_replicas": "0-1"},
+  "settings": {"refresh_interval": "1s", "auto_expand_replicas": "0-1", "merge.policy.expunge_deletes_allowed": 0},
   "mappings": {
     "dynamic": "strict",
     "properties": {
@@ -101,6 +100,9 @@ func answer[T any](response *esapi.Response, err error) (body T, _ error) {
 	defer func() { _ = response.Body.Close() }()
 	if response.IsError() {
 		text, _ := io.ReadAll(io.LimitReader(response.Body, 1024))
+		if bytes.Contains(text, []byte("index_not_found_exception")) {
+			return body, fmt.Errorf("elasticsearch: %w", ErrGone)
+		}
 		return body, fmt.Errorf("elasticsearch: %s: %s", response.Status(), text)
 	}
 	if err := json.UnmarshalRead(response.Body, &body); err != nil {
@@ -109,17 +111,23 @@ func answer[T any](response *esapi.Response, err error) (body T, _ error) {
 	return body, nil
 }
 
-// Open writes through an alias. A write to an index that was deleted would create it anew, empty and unmapped.
+// Open writes through an alias. A write to an index that was deleted would create it anew, empty and unmapped. The
+// alias names the index's id, so an instance never reads one that another has made anew and is still filling.
 func (e *elastic) Open(ctx context.Context, lineage string) (string, error) {
-	e.alias = e.prefix + "entries-" + format + "-" + lineage
-	name, indices := e.alias+"-index", e.api.Indices
-	if err := e.create(ctx, name, fmt.Sprintf(definition, e.alias)); err != nil {
+	name, indices := e.prefix+"entries-"+format+"-"+lineage+"-index", e.api.Indices
+	if err := e.create(ctx, name, definition); err != nil {
 		return "", err
 	}
 	settings, err := answer[map[string]struct {
 		Settings map[string]jsontext.Value `json:"settings"`
 	}](indices.GetSettings(indices.GetSettings.WithContext(ctx), indices.GetSettings.WithIndex(name), indices.GetSettings.WithFlatSettings(true)))
-	return strings.Trim(string(settings[name].Settings["index.uuid"]), `"`), err
+	if err != nil {
+		return "", err
+	}
+	id := strings.Trim(string(settings[name].Settings["index.uuid"]), `"`)
+	e.alias = fmt.Sprintf("%sentries-%.6x", e.prefix, sha256.Sum256([]byte(id)))
+	_, err = answer[struct{}](indices.PutAlias([]string{name}, e.alias, indices.PutAlias.WithContext(ctx)))
+	return id, err
 }
 
 // create makes an index unless it is there.
@@ -143,7 +151,7 @@ func (e *elastic) Write(ctx context.Context, docs []Doc) (map[int]error, error) 
 	var body []byte
 	for _, d := range docs {
 		id := sha256.Sum256([]byte(d.Key)) // A key may be longer than the 512 bytes of an _id.
-		body = fmt.Appendf(body, `{"index":{"_id":"%s","version":%d,"version_type":"external"}}`+"\n", base64.RawURLEncoding.EncodeToString(id[:18]), d.Version)
+		body = fmt.Appendf(body, `{"index":{"_id":"%s","version":%d,"version_type":"external_gte"}}`+"\n", base64.RawURLEncoding.EncodeToString(id[:18]), d.Version)
 		text := []byte("{}")
 		if !d.Gone {
 			var err error
@@ -171,7 +179,7 @@ func (e *elastic) Write(ctx context.Context, docs []Doc) (map[int]error, error) 
 	failed := map[int]error{}
 	for i, item := range result.Items {
 		switch status, cause := item.Index.Status, item.Index.Error; {
-		case status < 300 || status == http.StatusConflict: // A conflict is a version that is there already.
+		case status < 300 || status == http.StatusConflict: // A conflict is a later version.
 		case status == http.StatusBadRequest && bytes.Contains(cause, []byte("parsing_exception")): // A closed index is a 400 too.
 			failed[i] = fmt.Errorf("%w: %s", ErrRefused, cause)
 		default:

@@ -26,11 +26,11 @@ var ErrRefused = errors.New("the index refuses the document")
 
 // Index is a search back end. It is safe for concurrent use once it is open.
 type Index interface {
-	Audit
+	archiver
 	// Open opens the index for one incarnation of its source, creating it if need be, and returns an id that changes
 	// whenever it is created.
 	Open(ctx context.Context, lineage string) (id string, err error)
-	// Write stores each document unless the same or a later version is there. failed has the errors of single
+	// Write stores each document unless a later version is there. failed has the errors of single
 	// documents, by their index in docs.
 	Write(ctx context.Context, docs []Doc) (failed map[int]error, err error)
 	// Refresh makes all that was written show in queries.
@@ -41,7 +41,11 @@ type Index interface {
 	// Matching returns the first n posts, up to 10,000, that have all of some terms and come after a position in feed
 	// order. See [Terms].
 	Matching(ctx context.Context, terms []string, after codecs.Ref, n int) ([]codecs.Ref, error)
-	// Ping reports whether the index can be reached.
+	// Expunge rewrites the files that still hold what was overwritten.
+	Expunge(ctx context.Context) error
+	// Drop deletes the index, which need not be open.
+	Drop(ctx context.Context) error
+	// Ping reports whether the index can be reached. Its error can wrap [ErrGone].
 	Ping(ctx context.Context) error
 	Close() error
 }

@@ -27,7 +27,7 @@ func backEnd(t *testing.T) func(lineage string) (search.Index, string) {
 		if open != nil {
 			require.NoError(t, open.Close())
 		}
-		if open = search.NewBleve(dir); testenv.RealSearch() != "" {
+		if open = search.NewBleve(dir, 1); testenv.RealSearch() != "" {
 			open, err = search.NewElastic(testenv.RealSearch(), namespace+".")
 			require.NoError(t, err)
 		}
@@ -128,12 +128,12 @@ func TestABulkReplyOf200CanHoldFailures(t *testing.T) {
 func TestScoresAreReplacedAndExpire(t *testing.T) {
 	index, _ := backEnd(t)("one")
 	scores, later := []search.Score{{Place: 1, PostID: "a"}, {Place: 2, PostID: "b"}}, time.Now().Add(time.Hour)
-	require.NoError(t, index.PutScores(t.Context(), "old", time.Now().Add(-time.Hour), scores))
-	require.NoError(t, index.PutScores(t.Context(), "kept", later, scores))
-	require.NoError(t, index.PutScores(t.Context(), "replaced", later, scores))
-	require.NoError(t, index.PutScores(t.Context(), "replaced", later, scores[:1]))
+	require.NoError(t, search.Scores.Put(t.Context(), index, "old", time.Now().Add(-time.Hour), scores))
+	require.NoError(t, search.Scores.Put(t.Context(), index, "kept", later, scores))
+	require.NoError(t, search.Scores.Put(t.Context(), index, "replaced", later, scores))
+	require.NoError(t, search.Scores.Put(t.Context(), index, "replaced", later, scores[:1]))
 	for period, want := range map[string][]search.Score{"old": nil, "kept": scores, "replaced": scores[:1]} {
-		got, err := index.Scores(t.Context(), period)
+		got, err := search.Scores.Get(t.Context(), index, period)
 		require.NoError(t, err)
 		require.Equal(t, want, got, period)
 	}

@@ -75,7 +75,7 @@ func TestEveryRouteTakesOnlyItsCallers(t *testing.T) {
 	s.Send(event(1, "otter", "post", "otter"))
 	s.Sync()
 	lesser := map[api.Access][]string{}
-	for _, route := range s.Routes() {
+	for _, route := range s.API().Routes() {
 		lesser[route.Access] = append(lesser[route.Access], route.Method+" "+route.Path)
 		for _, c := range []struct {
 			name, key string
@@ -127,7 +127,7 @@ func TestATokenShowsNothingThatIsAnotherUsers(t *testing.T) {
 		event(5, "confidential-fan", "like", "otter"), event(5, "confidential-fan", "share", "otter"), event(6, "heron", "post", "h1"))
 	s.Sync()
 	otter, heron, shown := s.as(tokenOf("otter")), s.as(tokenOf("heron")), 0
-	for _, route := range s.Routes() {
+	for _, route := range s.API().Routes() {
 		if route.Access == api.Read {
 			require.NotContains(t, walk(heron, get, route, "").Body, "confidential", route)
 			if strings.Contains(walk(otter, get, route, "").Body, "confidential") {

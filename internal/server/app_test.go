@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/freshetfeed/freshet/codecs"
+	"github.com/freshetfeed/freshet/codecs/files"
 	"github.com/freshetfeed/freshet/internal/feedtest"
 )
 
@@ -111,7 +111,7 @@ func TestAnExportHasOneEventOnEachLine(t *testing.T) {
 	s := start(t, options(t))
 	s.Expect(http.StatusAccepted, post, "/events", "{\"actorId\":\"a\",\"verb\":\"post\",\"meta\":{\r\n  \"a\": \"b\\n\"\n}}")
 	var metas []string
-	for e, err := range codecs.ReadFile(strings.NewReader(s.Expect(http.StatusOK, get, "/admin/export", "").Body), "") {
+	for e, err := range files.Read(strings.NewReader(s.Expect(http.StatusOK, get, "/admin/export", "").Body), files.Options{}) {
 		require.NoError(t, err)
 		metas = append(metas, e.Meta)
 	}

@@ -11,7 +11,7 @@ import (
 type feature struct {
 	parts []topology.Part
 	// open adds its routes and starts its own work, once the topology runs. ctx bounds only the start.
-	open func(ctx context.Context, s *Server) error
+	open func(ctx context.Context, s *stack) error
 }
 
 func features(o Options, c processors.Config) []feature {

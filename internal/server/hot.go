@@ -7,12 +7,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/freshetfeed/freshet/internal/cache"
 	"github.com/freshetfeed/freshet/processors"
 	"github.com/freshetfeed/freshet/processors/hot"
+	"github.com/freshetfeed/freshet/topology"
 )
 
 // HotOptions are the flags of hot lists.
@@ -37,7 +37,7 @@ func (o HotOptions) check() error {
 
 func hotFeature(o Options, c processors.Config) feature {
 	settings := hot.Settings{Weights: [4]float64(o.Hot.HotWeights), HalfLife: o.Hot.HotHalfLife, Window: o.Hot.HotWindow, AntiCheat: o.Hot.Anticheat != "off"}
-	return feature{parts: hot.Parts(settings, o.Partitions, c.Cache), open: func(ctx context.Context, s *Server) error {
+	return feature{parts: hot.Parts(settings, o.Partitions, c.Cache), open: func(ctx context.Context, s *stack) error {
 		lists, err := hot.Open(ctx, s.Host, settings, c.Cache, s.log)
 		if err != nil {
 			return err
@@ -45,35 +45,30 @@ func hotFeature(o Options, c processors.Config) feature {
 		s.onClose(lists.Close)
 		s.Feeds.UseHot(lists)
 		s.HandleHot()
-		s.reconcileHourly(ctx)
-		if o.Redis == "" {
+		s.run(s.reconcileHourly)
+		if o.embeddedRedis {
 			s.carryOrders(ctx, c.Cache, filepath.Join(o.DataDir, "orders-v1"))
 		}
 		return nil
 	}}
 }
 
-func (s *Server) reconcileHourly(ctx context.Context) {
-	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
-	var running sync.WaitGroup
-	running.Go(func() {
-		for {
-			end := time.Now().Truncate(time.Hour).Add(time.Hour)
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(time.Until(end)):
-			}
-			if err := s.Feeds.ReconcileHour(ctx, end); err != nil && ctx.Err() == nil {
-				s.log.Warn("could not reconcile the hot lists; the next try is in an hour", "error", err)
-			}
+func (s *stack) reconcileHourly(ctx context.Context) {
+	for {
+		end := time.Now().Truncate(time.Hour).Add(time.Hour)
+		if !topology.Sleep(ctx, time.Until(end)) {
+			return
+		} else if s.runtime != nil && !s.warm.Load() {
+			continue
 		}
-	})
-	s.onClose(func() error { stop(); running.Wait(); return nil })
+		if err := s.Feeds.ReconcileHour(ctx, end); err != nil && ctx.Err() == nil {
+			s.log.Warn("could not reconcile the hot lists; the next try is in an hour", "error", err)
+		}
+	}
 }
 
 // carryOrders takes the frozen orders in embedded Redis across a restart, so that their cursors stay good.
-func (s *Server) carryOrders(ctx context.Context, redis *cache.Timelines, path string) {
+func (s *stack) carryOrders(ctx context.Context, redis *cache.Timelines, path string) {
 	if saved, err := os.ReadFile(path); err == nil {
 		if err := redis.LoadOrders(ctx, bytes.NewReader(saved)); err != nil {
 			s.log.Warn("cursors of ranked lists from before the restart have expired", "error", err)

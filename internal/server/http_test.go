@@ -110,7 +110,7 @@ func TestBadReadsAre400(t *testing.T) {
 }
 
 func deadLetters(t *testing.T, s running) (letters []topology.DeadLetter) {
-	for r, err := range topology.DeadLetters.Read(t.Context(), s.Host) {
+	for r, err := range topology.DeadLetters.Read(t.Context(), s.API().Host) {
 		require.NoError(t, err)
 		letters = append(letters, r.Value)
 	}
@@ -147,7 +147,7 @@ func TestAnyKafkaClientCanWriteTheInbox(t *testing.T) {
 	require.Len(t, letters, 3)
 	require.Equal(t, "not JSON", string(letters[0].Value))
 	require.Contains(t, letters[2].Cause, `activityId "e1" belongs to another event`)
-	for r, err := range ingest.ByPost.Read(t.Context(), s.Host) {
+	for r, err := range ingest.ByPost.Read(t.Context(), s.API().Host) {
 		require.NoError(t, err)
 		require.Equal(t, []topology.Header{{Key: "traceparent", Value: []byte(trace)}}, r.Headers)
 	}

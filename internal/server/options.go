@@ -2,6 +2,7 @@ package server
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/alecthomas/kong"
@@ -15,10 +16,18 @@ type Options struct {
 	DataDir      string        `default:"~/.freshet" type:"path" placeholder:"DIR" help:"Folder for local state and embedded services (default: ~/.freshet)."`
 	Namespace    string        `default:"freshet" help:"Prefix of topics, groups, keys and indices."`
 	Partitions   int32         `default:"4" help:"Partitions of each topic. Fixed at the first start of a namespace."`
-	Generation   int           `default:"1" help:"With --kafka: raise it to derive all state again from the log, under new names."`
+	Generation   int           `default:"1" help:"Go on to this generation if the live one is lower, and derive all state again before serving."`
 	FeedCap      int           `default:"1000" help:"Entries cached for each reader."`
 	PushLimit    int           `default:"10000" help:"Authors with more followers are pulled, not pushed."`
 	ActiveWindow time.Duration `default:"168h" help:"A reader who read or acted this recently is pushed to."`
+	PushRate     int           `placeholder:"N" help:"Followers that this instance pushes to in a second. What is over is pulled until its turn (default: no limit)."`
+	PullPercent  int           `placeholder:"N" help:"The percentage of readers who are never pushed to (default: 0)."`
+	Roles        []string      `default:"processors,api" enum:"processors,api" help:"What this instance does."`
+	Drain        time.Duration `default:"5s" help:"Beside other instances: how long to go on serving, with /readyz at 503, before stopping."`
+
+	// OneLane lets nothing overtake, for tests and for comparison.
+	OneLane       bool `kong:"-"`
+	embeddedRedis bool
 
 	ConnectOptions `embed:""`
 	AccessOptions  `embed:""`
@@ -27,6 +36,8 @@ type Options struct {
 	Reco     RecoOptions    `embed:""`
 	Webhooks WebhookOptions `embed:""`
 }
+
+const roleProcessors, roleAPI = "processors", "api"
 
 // Defaults returns the options that the flags' defaults give.
 func Defaults() (o Options) {
@@ -37,16 +48,16 @@ func Defaults() (o Options) {
 }
 
 func (o Options) check() error {
-	problems := []error{topology.CheckNamespace(o.Namespace), o.ConnectOptions.check(), o.AccessOptions.check(), o.Hot.check(), o.Reco.check(), o.Webhooks.check()}
+	problems := []error{topology.CheckNamespace(o.Namespace), o.ConnectOptions.check(), o.AccessOptions.check(), o.push().Check(), o.Hot.check(), o.Reco.check(), o.Webhooks.check()}
 	for _, rule := range []struct {
 		broken bool
 		text   string
 	}{
 		{o.FeedCap < 1, "--feed-cap must be at least 1"},
-		{o.PushLimit < 0, "--push-limit must not be negative"},
-		{o.ActiveWindow <= 0, "--active-window must be above 0"},
 		{o.Generation < 1, "--generation must be at least 1"},
-		{o.Generation > 1 && len(o.Kafka) == 0, "--generation needs --kafka: embedded Kafka counts its own"},
+		{len(o.Roles) == 0, "--roles must name processors, api or both"},
+		{(!slices.Contains(o.Roles, roleProcessors) || !slices.Contains(o.Roles, roleAPI)) && (len(o.Kafka) == 0 || o.Redis == "" || o.Elasticsearch == ""),
+			"an instance with one role needs others, and so --kafka, --redis and --elasticsearch"},
 		{o.Partitions < 1, "--partitions must be at least 1"},
 	} {
 		if rule.broken {

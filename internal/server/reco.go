@@ -40,7 +40,7 @@ func (o RecoOptions) check() error {
 }
 
 func recoFeature(o Options, _ processors.Config) feature {
-	return feature{parts: reco.Parts(), open: func(ctx context.Context, s *Server) error {
+	return feature{parts: reco.Parts(), open: func(ctx context.Context, s *stack) error {
 		settings, err := o.Reco.settings()
 		if err != nil {
 			return err

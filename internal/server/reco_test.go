@@ -181,7 +181,7 @@ func TestAnExperimentCountsEngagementByVariant(t *testing.T) {
 	}
 	require.Less(t, got[0].ConfidenceInterval[1], got[1].ConfidenceInterval[0])
 	logged := 0
-	for _, err := range reco.Exposures.Read(t.Context(), r.Host) {
+	for _, err := range reco.Exposures.Read(t.Context(), r.API().Host) {
 		require.NoError(t, err)
 		logged++
 	}

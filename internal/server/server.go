@@ -8,20 +8,19 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"os"
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/freshetfeed/freshet/internal/cache"
 	"github.com/freshetfeed/freshet/internal/control"
 	"github.com/freshetfeed/freshet/internal/embedded"
-	"github.com/freshetfeed/freshet/internal/search"
-	"github.com/freshetfeed/freshet/processors"
+	"github.com/freshetfeed/freshet/internal/roster"
 	"github.com/freshetfeed/freshet/topology"
-	"github.com/freshetfeed/freshet/views"
 	"github.com/freshetfeed/freshet/views/api"
 )
 
@@ -29,41 +28,64 @@ import (
 type Extension struct {
 	// Parts are its processors, sinks and views.
 	Parts []topology.Part
-	// Routes, if set, adds its HTTP routes once the topology runs.
+	// Routes, if set, adds its HTTP routes once the topology runs. It is called again for each new generation.
 	Routes func(app *api.API) error
 }
 
-// Graph returns the standard topology with some extensions, to be looked at and not run.
-func Graph(extensions []Extension) (*topology.Topology, error) {
-	return graphOf(processors.Config{}, features(Defaults(), processors.Config{}), extensions)
-}
-
-func graphOf(config processors.Config, features []feature, extensions []Extension) (*topology.Topology, error) {
-	parts := slices.Concat(processors.Standard(config), views.Parts())
-	for _, f := range features {
-		parts = append(parts, f.parts...)
-	}
-	for _, e := range extensions {
-		parts = append(parts, e.Parts...)
-	}
-	return topology.New(parts...)
-}
-
-// Server is a running instance.
+// Server is a running instance. It outlasts generations, each of which runs in a stack.
 type Server struct {
-	*api.API
 	// URL is where it listens.
 	URL string
 	// Key is the service key.
 	Key string
-	// Ready is closed once reads are right.
+	// Ready is closed once reads are right for the first time.
 	Ready chan struct{}
 
-	log     *slog.Logger
-	closers []func() error // called in reverse
+	options    Options
+	extensions []Extension
+	log        *slog.Logger
+	access     access
+	kafka      topology.Config
+	redis      *cache.Timelines // for what belongs to no generation
+	base       *topology.Runtime
+	board      *control.Board
+	roster     *roster.Roster
+	questions
+
+	live, standby, leaving atomic.Pointer[stack]
+	applying               sync.Mutex // orders what is read from the board
+	draining               atomic.Bool
+	audit                  atomic.Pointer[Audit]
+	lifetime
 }
 
-// shutdownGrace is how long requests may take to finish when the server stops.
+// lifetime owns some goroutines and what must be closed.
+type lifetime struct{ closers []func() error }
+
+func (l *lifetime) onClose(closer func() error) { l.closers = append(l.closers, closer) }
+
+// run runs work until its turn to be closed comes.
+func (l *lifetime) run(work ...func(ctx context.Context)) {
+	ctx, stop := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	for _, one := range work {
+		running.Go(func() { one(ctx) })
+	}
+	l.onClose(func() error { stop(); running.Wait(); return nil })
+}
+
+// Close closes everything, the latest first. For a server, that lets requests finish, commits what has been handled, and
+// stops the embedded services.
+func (l *lifetime) Close() error {
+	var errs []error
+	for _, closer := range slices.Backward(l.closers) {
+		errs = append(errs, closer())
+	}
+	l.closers = nil
+	return errors.Join(errs...)
+}
+
+// shutdownGrace is how long requests may take to finish when the server, or a generation, stops.
 const shutdownGrace = 5 * time.Second
 
 func init() { redis.SetLogger(redisLog{}) }
@@ -77,20 +99,24 @@ func (redisLog) Printf(ctx context.Context, format string, args ...any) {
 
 // Start starts an instance and returns once it answers HTTP. ctx bounds only the start.
 func Start(ctx context.Context, o Options, log *slog.Logger, extensions ...Extension) (*Server, error) {
-	s := &Server{Key: o.APIKey, Ready: make(chan struct{}), log: log}
-	if err := s.start(ctx, o, extensions); err != nil {
+	s := &Server{Key: o.APIKey, Ready: make(chan struct{}), options: o, extensions: extensions, log: log}
+	if err := s.start(ctx); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }
 
-// Drive is [Start] with the topology in a test driver and no listener.
+// Drive is [Start] with the topology in a test driver, no listener, and none of an operator's routes.
 func Drive(ctx context.Context, o Options, log *slog.Logger, extensions ...Extension) (*Server, *topology.Driver, error) {
-	s := &Server{Key: o.APIKey, log: log}
+	o.OneLane = true
+	s := &Server{Key: o.APIKey, options: o, extensions: extensions, log: log}
 	var driver *topology.Driver
-	err := s.claim(o)
-	if err == nil {
-		err = s.assemble(ctx, o, 1, extensions, func(graph *topology.Topology) (_ host, err error) {
+	st, err := s.newStack(1), s.claim(ctx)
+	if s.onClose(st.Close); err == nil {
+		instance := api.Instance{
+			Ready: func() bool { return true }, Draining: s.draining.Load, Sync: func(ctx context.Context, _ bool) error { return st.Feeds.Sync(ctx) },
+		}
+		err = s.assemble(ctx, st, instance, func(graph *topology.Topology) (_ host, err error) {
 			driver, err = graph.Drive(topology.Config{Namespace: o.Namespace, Partitions: o.Partitions})
 			return driver, err
 		})
@@ -98,33 +124,53 @@ func Drive(ctx context.Context, o Options, log *slog.Logger, extensions ...Exten
 	if err != nil {
 		return nil, nil, errors.Join(err, s.Close())
 	}
-	s.SetReady(true)
+	s.live.Store(st)
 	return s, driver, nil
 }
 
-func (s *Server) start(ctx context.Context, o Options, extensions []Extension) error {
-	if err := s.claim(o); err != nil {
+// API returns the routes, the views and the topology of the generation that is live now.
+func (s *Server) API() *api.API { return s.live.Load().API }
+
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	st := s.live.Load()
+	st.requests.Add(1)
+	defer st.requests.Add(-1)
+	st.ServeHTTP(w, r)
+}
+
+func (s *Server) start(ctx context.Context) error {
+	if err := s.claim(ctx); err != nil {
 		return err
 	}
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", o.Listen)
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", s.options.Listen)
 	if err != nil {
 		return fmt.Errorf("%w (choose another address with --listen)", err)
 	}
 	s.URL = "http://" + listener.Addr().String()
 	s.onClose(func() error { _ = listener.Close(); return nil }) // Once served, it is closed already.
-	kafka, err := s.openKafka(o)
-	if err != nil {
+	if err := s.openKafka(ctx); err != nil {
 		return err
 	}
-	err = s.assemble(ctx, o, kafka.Generation, extensions, func(graph *topology.Topology) (host, error) { return topology.Start(ctx, graph, kafka) })
-	if err == nil {
-		s.serve(context.WithoutCancel(ctx), listener)
+	s.onClose(s.closeStacks)
+	if err := s.join(ctx); err != nil {
+		return err
 	}
-	return err
+	if floor := s.options.Generation; floor > s.board.Plan().Live {
+		if err := s.board.GoLive(ctx, floor, 0); err != nil {
+			return err
+		}
+	}
+	if err := s.openLive(ctx); err != nil {
+		return err
+	}
+	s.run(s.supervise, s.keepUp, s.lead, s.auditRegularly, s.expungeRegularly)
+	s.serve(listener)
+	return nil
 }
 
-// claim checks the options, locks the data folder and settles the key.
-func (s *Server) claim(o Options) error {
+// claim checks the options, locks the data folder, settles the keys and reaches Redis.
+func (s *Server) claim(ctx context.Context) error {
+	o := &s.options
 	if err := o.check(); err != nil {
 		return err
 	}
@@ -133,152 +179,81 @@ func (s *Server) claim(o Options) error {
 		return err
 	}
 	if s.onClose(unlock); s.Key == "" {
-		s.Key, err = generatedKey(o.DataDir)
-	}
-	return err
-}
-
-type host interface {
-	topology.Host
-	Close() error
-}
-
-// assemble opens the stores, has run start the topology, and puts the views and routes on top.
-func (s *Server) assemble(ctx context.Context, o Options, generation int, extensions []Extension, run func(*topology.Topology) (host, error)) error {
-	config, err := s.openStores(ctx, o, generation)
-	if err != nil {
-		return err
-	}
-	standard := features(o, config)
-	graph, err := graphOf(config, standard, extensions)
-	if err != nil {
-		return err
-	}
-	running, err := run(graph)
-	if err != nil {
-		return err
-	}
-	s.onClose(running.Close)
-	if err := control.EnterGeneration(ctx, running, generation); err != nil {
-		return err
-	}
-	feeds, err := views.Open(ctx, running, config, s.log)
-	if err != nil {
-		return err
-	}
-	s.onClose(feeds.Close)
-	access, err := s.openAccess(ctx, o)
-	if err != nil {
-		return err
-	}
-	s.API = api.New(running, graph, feeds, access, s.log)
-	for _, f := range standard {
-		if f.open != nil && err == nil {
-			err = f.open(ctx, s)
+		if s.Key, err = generatedKey(o.DataDir); err != nil {
+			return err
 		}
 	}
-	for _, e := range extensions {
-		if e.Routes != nil && err == nil {
-			err = e.Routes(s.API)
-		}
+	if s.access, err = s.openAccess(ctx, *o); err != nil {
+		return err
 	}
-	return err
-}
-
-func (s *Server) openKafka(o Options) (topology.Config, error) {
-	config := topology.Config{
-		Brokers: o.Kafka, Dir: filepath.Join(o.DataDir, stateDir), Namespace: o.Namespace, Generation: o.Generation, Partitions: o.Partitions, Logger: s.log,
-	}
-	if len(o.Kafka) > 0 {
-		var err error
-		config.Sarama, err = o.secureKafka()
-		return config, err
-	}
-	kafka, err := embedded.StartKafka(filepath.Join(o.DataDir, kafkaDir))
-	if err != nil {
-		return config, err
-	}
-	s.onClose(kafka.Close)
-	config.Brokers, config.Generation, config.Sarama = kafka.Brokers(), kafka.Generation(), kafka.Authenticate
-	if kafka.Recovering {
-		s.log.Info("embedded Kafka cannot go on from its last stop: deriving all state again from the log")
-		err = os.RemoveAll(config.Dir)
-	}
-	return config, err
-}
-
-func (s *Server) openStores(ctx context.Context, o Options, generation int) (c processors.Config, err error) {
-	c = processors.Config{PushLimit: o.PushLimit, ActiveWindow: o.ActiveWindow}
-	if o.Redis == "" {
+	if o.embeddedRedis = o.Redis == ""; o.embeddedRedis {
 		server, err := embedded.StartRedis()
 		if err != nil {
-			return c, err
+			return err
 		}
 		s.onClose(func() error { server.Close(); return nil })
 		o.Redis = server.URL
 	}
-	if c.Cache, err = o.openCache(fmt.Sprintf("%s:g%d:", o.Namespace, generation), o.FeedCap); err != nil {
-		return c, err
+	if s.redis, err = o.openCache(o.keyPrefix(0), o.FeedCap); err != nil {
+		return err
 	}
-	s.onClose(c.Cache.Close)
-	if o.Elasticsearch == "" {
-		c.Index = search.NewBleve(filepath.Join(o.DataDir, searchDir, o.Namespace))
-	} else if c.Index, err = o.openElastic(fmt.Sprintf("%s.g%d.", o.Namespace, generation)); err != nil {
-		return c, err
-	}
-	s.onClose(c.Index.Close)
-	return c, c.Cache.Ping(ctx)
+	s.onClose(s.redis.Close)
+	return s.redis.Ping(ctx)
 }
 
-// serve answers HTTP, and declares the server ready after its first sync.
-func (s *Server) serve(ctx context.Context, listener net.Listener) {
-	ctx, stop := context.WithCancel(ctx)
+// openKafka reaches Kafka and reads the control topic.
+func (s *Server) openKafka(ctx context.Context) (err error) {
+	o, recoveries := s.options, 0
+	s.kafka = topology.Config{
+		Brokers: o.Kafka, Dir: filepath.Join(o.DataDir, stateDir), Namespace: o.Namespace, Partitions: o.Partitions, Logger: s.log,
+		ViewsOnly: !slices.Contains(o.Roles, roleProcessors),
+	}
+	if len(o.Kafka) > 0 {
+		s.kafka.Sarama, err = o.secureKafka()
+	} else if kafka, startErr := embedded.StartKafka(filepath.Join(o.DataDir, kafkaDir)); startErr != nil {
+		return startErr
+	} else {
+		s.onClose(kafka.Close)
+		if s.kafka.Brokers, s.kafka.Sarama, recoveries = kafka.Brokers(), kafka.Authenticate, kafka.Recoveries(); kafka.Recovering {
+			s.log.Info("embedded Kafka cannot go on from its last stop: deriving all state again from the log")
+			err = s.kafka.WipeLocal()
+		}
+	}
+	graph, graphErr := topology.New(control.Topic, roster.Topic)
+	if err := errors.Join(err, graphErr); err != nil {
+		return err
+	}
+	if s.base, err = topology.Start(ctx, graph, s.kafka); err != nil {
+		return err
+	}
+	s.onClose(s.base.Close)
+	if s.board, err = control.OpenBoard(ctx, s.base, s.log); err != nil {
+		return err
+	}
+	s.onClose(s.board.Close)
+	return s.board.Recover(ctx, recoveries)
+}
+
+// serve answers HTTP. Beside other instances it stops only after a balancer has had time to see that it is unready.
+func (s *Server) serve(listener net.Listener) {
 	server := &http.Server{
-		Handler: s.API, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		Handler: s, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
 	}
-	var running sync.WaitGroup
-	running.Go(func() {
+	s.run(func(context.Context) {
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			s.log.Error("HTTP has stopped", "error", err)
 		}
 	})
-	running.Go(func() {
-		for {
-			err := s.Feeds.Sync(ctx)
-			if err == nil {
-				s.SetReady(true)
-				close(s.Ready)
-				return
-			}
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(time.Second):
-				s.log.Warn("not ready yet", "error", err)
-			}
-		}
-	})
 	s.onClose(func() error {
-		defer running.Wait()
-		stop()
-		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
+		if s.draining.Store(true); len(s.roster.Peers()) > 0 {
+			time.Sleep(s.options.Drain)
+		}
+		grace, cancel := context.WithTimeout(context.Background(), shutdownGrace)
 		defer cancel()
 		if server.Shutdown(grace) != nil {
 			return server.Close()
 		}
 		return nil
 	})
-}
-
-func (s *Server) onClose(closer func() error) { s.closers = append(s.closers, closer) }
-
-// Close lets requests finish, commits what has been handled, and stops the embedded services.
-func (s *Server) Close() error {
-	var errs []error
-	for _, closer := range slices.Backward(s.closers) {
-		errs = append(errs, closer())
-	}
-	s.closers = nil
-	return errors.Join(errs...)
 }

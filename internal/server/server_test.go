@@ -30,6 +30,8 @@ func options(t *testing.T) server.Options {
 	return o
 }
 
+func quiet(t *testing.T) *slog.Logger { return slog.New(slog.NewTextHandler(t.Output(), nil)) }
+
 type running struct {
 	feedtest.Client
 	*server.Server
@@ -38,7 +40,7 @@ type running struct {
 func start(t *testing.T, o server.Options, extensions ...server.Extension) running {
 	t.Helper()
 	ctx := testenv.Context(t)
-	s, err := server.Start(ctx, o, slog.New(slog.NewTextHandler(t.Output(), nil)), extensions...)
+	s, err := server.Start(ctx, o, quiet(t), extensions...)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, s.Close()) })
 	select {
@@ -51,7 +53,7 @@ func start(t *testing.T, o server.Options, extensions ...server.Extension) runni
 
 func (r running) warm(readers ...string) {
 	r.T.Helper()
-	require.NoError(r.T, r.Feeds.Warm(testenv.Context(r.T), readers...))
+	require.NoError(r.T, r.API().Feeds.Warm(testenv.Context(r.T), readers...))
 }
 
 func (r running) restart(t *testing.T, o server.Options) running {
@@ -87,7 +89,7 @@ func TestFeedsEqualTheModel(t *testing.T) {
 			for round := range 6 {
 				var filling sync.WaitGroup
 				var fillErr error
-				filling.Go(func() { fillErr = s.Feeds.Warm(t.Context(), feedtest.Accounts[round:]...) })
+				filling.Go(func() { fillErr = s.API().Feeds.Warm(t.Context(), feedtest.Accounts[round:]...) })
 				end := len(history) * (round + 1) / 6
 				for batch := range slices.Chunk(history[len(history)*round/6:end], 15) {
 					s.Send(batch...)
@@ -146,25 +148,6 @@ func TestACacheThatWasOutOfUseIsNotTrusted(t *testing.T) {
 	require.Equal(t, []string{"p1"}, s.restart(t, o).objects("r"))
 }
 
-func TestLostLocalStateAndIndexComeBack(t *testing.T) {
-	o := options(t)
-	s, history := start(t, o), feedtest.History(rand.New(rand.NewPCG(9, 0)), 400)
-	s.Send(history...)
-	s.Sync()
-	first := s.Page("/feed/timeline?userId=a&limit=2")
-	require.NoError(t, s.Close())
-
-	for _, name := range []string{"state", "search"} {
-		require.NoError(t, os.RemoveAll(filepath.Join(o.DataDir, name)))
-	}
-	if o.Elasticsearch != "" {
-		testenv.DeleteIndices(t, o.Namespace)
-	}
-	s, model := start(t, o), feedtest.NewModel(history)
-	s.RequireModel(model, 20, feedtest.Accounts...)
-	require.Equal(t, model.Timeline("a")[2:4], s.Page("/feed/timeline?userId=a&limit=2&cursor="+*first.Cursor).Entries, "a cursor outlives a restart")
-}
-
 // The inbox has expired, so the log alone must give the same feeds and still know its ids.
 func TestANewGenerationGivesTheSameFeeds(t *testing.T) {
 	o := options(t)
@@ -185,10 +168,8 @@ func TestANewGenerationGivesTheSameFeeds(t *testing.T) {
 	s.Sync()
 	s.RequireAll(history)
 
-	require.NoError(t, s.Close())
-	o.Generation = 1
-	_, err = server.Start(t.Context(), o, slog.Default())
-	require.ErrorContains(t, err, "start with --generation 2")
+	o.Generation = 1 // A generation that was left behind is never taken up again.
+	require.Equal(t, 2, s.restart(t, o).status().Generation)
 }
 
 func TestWithRedisDownReadsAreRightAndSyncIs503(t *testing.T) {

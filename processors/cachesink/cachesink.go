@@ -10,17 +10,14 @@ import (
 	"github.com/freshetfeed/freshet/topology"
 )
 
+// Name is the sink's name.
+const Name = "redis"
+
 // Group returns the sink. The more it lags, the more entries of one reader share a command.
 func Group(timelines *cache.Timelines) topology.Group {
-	return topology.Sink("redis",
+	return topology.Sink(Name,
 		topology.MaxPending(100_000, 8<<20),
-		topology.Batch(fanout.Deliveries, func(ctx context.Context, batch []topology.Record[fanout.Delivery]) error {
-			var push cache.Push
-			for _, r := range batch {
-				push.Add(r.Value.Entry, r.Value.Readers)
-			}
-			return timelines.Push(ctx, &push)
-		}),
+		topology.Batch(fanout.Deliveries, Write(timelines)),
 		topology.Batch(tiers.Lapsed, func(ctx context.Context, batch []topology.Record[string]) error {
 			readers := make([]string, len(batch))
 			for i, r := range batch {
@@ -29,4 +26,15 @@ func Group(timelines *cache.Timelines) topology.Group {
 			return timelines.Free(ctx, readers)
 		}),
 	)
+}
+
+// Write returns what writes deliveries.
+func Write(timelines *cache.Timelines) func(context.Context, []topology.Record[fanout.Delivery]) error {
+	return func(ctx context.Context, batch []topology.Record[fanout.Delivery]) error {
+		var push cache.Push
+		for _, r := range batch {
+			push.Add(r.Value.Entry, r.Value.Readers)
+		}
+		return timelines.Push(ctx, &push)
+	}
 }

@@ -1,12 +1,12 @@
-// Package fanout owns the choice between push and pull. It is made for each entry and never revisited: an entry is
-// either delivered to the active followers' caches or listed in [Pulled], so an author can cross the limit in either
-// direction without leaving a hole.
+// Package fanout owns the choice between push and pull. It is made for each entry: an entry is delivered to the active
+// followers' caches or listed in [Pulled], so an author can cross the limit in either direction without leaving a hole.
 package fanout
 
 import (
 	"github.com/freshetfeed/freshet/codecs"
 	"github.com/freshetfeed/freshet/processors/graph"
 	"github.com/freshetfeed/freshet/processors/posts"
+	"github.com/freshetfeed/freshet/processors/push"
 	"github.com/freshetfeed/freshet/processors/tiers"
 	"github.com/freshetfeed/freshet/topology"
 )
@@ -19,7 +19,7 @@ var (
 	Followers = topology.NewTable(Name, topology.String)
 	// FollowerCounts holds each author's number of followers.
 	FollowerCounts = topology.NewTable("follower-counts", topology.Int64)
-	// Pulled holds the entries that were not pushed, under Pair(author, the ref's SortKey).
+	// Pulled holds the entries that were not pushed, under their [Key].
 	Pulled = topology.NewTable("pulled", codecs.Binary[codecs.Ref]())
 	// PulledAuthors has a key for each author in Pulled.
 	PulledAuthors = topology.NewTable("pulled-authors", topology.String)
@@ -29,6 +29,9 @@ var (
 	erased = topology.NewTable("erased-authors", topology.String)
 	sever  = topology.NewSweep("sever")
 )
+
+// Key sorts each author's entries in feed order.
+func Key(author string, entry codecs.Ref) string { return codecs.Pair(author, entry.SortKey()) }
 
 // maxReaders keeps a delivery to the longest ids at a quarter of Kafka's record limit.
 const maxReaders = 500
@@ -46,8 +49,8 @@ func (d *Delivery) Wire(w *codecs.Wire) {
 	codecs.List(w, &d.Readers, codecs.Text)
 }
 
-// Group returns the processor. Authors with more than pushLimit followers are pulled.
-func Group(pushLimit int) topology.Group {
+// Group returns the processor.
+func Group(governor *push.Governor) topology.Group {
 	return topology.Processor(Name,
 		topology.Persist(Followers), topology.Persist(FollowerCounts), topology.Persist(Pulled), topology.Persist(PulledAuthors),
 		topology.Lookup(tiers.Active), topology.Output(Deliveries),
@@ -62,13 +65,19 @@ func Group(pushLimit int) topology.Group {
 			author, follower := codecs.Unpair(key)
 			graph.Severed.Emit(ctx, follower, author)
 		}),
-		topology.Input(graph.Follows, follow),
+		topology.Input(graph.Follows, follow), latePushes(governor),
 		topology.Input(posts.Entries, func(ctx *topology.Context, author string, entry codecs.Ref) error {
-			if FollowerCounts.Get(ctx, author) <= int64(pushLimit) {
-				push(ctx, author, entry)
+			followers := FollowerCounts.Get(ctx, author)
+			pushed := followers <= int64(governor.Settings().Limit)
+			if pushed && governor.Allows(followers, ctx.Now()) {
+				deliver(ctx, author, entry)
 				return nil
 			}
-			Pulled.Set(ctx, codecs.Pair(author, entry.SortKey()), entry)
+			key := Key(author, entry)
+			if Pulled.Set(ctx, key, entry); pushed {
+				Late.Set(ctx, key, entry)
+				resumeSoon(ctx)
+			}
 			if !PulledAuthors.Has(ctx, author) {
 				PulledAuthors.Set(ctx, author, "")
 			}
@@ -92,8 +101,8 @@ func follow(ctx *topology.Context, author string, change graph.FollowChange) err
 	return nil
 }
 
-// push ignores visibility, blocks and mutes. They can be undone, so reads apply them.
-func push(ctx *topology.Context, author string, entry codecs.Ref) {
+// deliver ignores visibility, blocks and mutes. They can be undone, so reads apply them.
+func deliver(ctx *topology.Context, author string, entry codecs.Ref) {
 	var batches [][]string // by partition
 	send := func(readers []string) { Deliveries.Emit(ctx, readers[0], Delivery{entry, readers}) }
 	add := func(reader string) {

@@ -172,7 +172,7 @@ func TestDecisionsAndCursorsOutlastANewGeneration(t *testing.T) {
 	a.send(story(slices.Concat(crowd("bot", 300, "bought", codecs.Like), liked(noon, "x", other, 100)))...)
 	a.reconcile()
 	require.Equal(t, []string{"bought", other}, a.reviews("frozen"))
-	frozen, err := a.Feeds.Frozen("bought")
+	frozen, err := a.API().Feeds.Frozen("bought")
 	require.NoError(t, err)
 	require.True(t, frozen)
 

@@ -38,14 +38,8 @@ type Lists struct {
 // Open returns the lists of a topology that has [Parts].
 func Open(ctx context.Context, host topology.Host, s Settings, redis *cache.Timelines, log *slog.Logger) (*Lists, error) {
 	l := &Lists{Settings: s, host: host, redis: redis, log: log, lost: make(chan string, 64)}
-	var errs [5]error
-	var era int
-	l.clocks, errs[0] = Clocks.View(host)
-	l.tallies, errs[1] = Tallies.View(host)
-	l.listed, errs[2] = Listed.View(host)
-	l.posts, errs[3] = posts.Posts.View(host)
-	era, errs[4] = control.Era(ctx, host, "hot", redis.Identity()+" "+s.Formula())
-	if err := errors.Join(errs[:]...); err != nil {
+	era, err := control.Era(ctx, host, "hot", redis.Identity()+" "+s.Formula())
+	if err := errors.Join(err, Clocks.Bind(host, &l.clocks), Tallies.Bind(host, &l.tallies), Listed.Bind(host, &l.listed), posts.Posts.Bind(host, &l.posts)); err != nil {
 		return nil, err
 	}
 	l.token = fmt.Sprint(era)
@@ -191,12 +185,7 @@ func (l *Lists) refill(ctx context.Context, scopes ...string) (err error) {
 		return err
 	}
 	for i, scope := range scopes {
-		keys := map[string]float64{}
-		err := l.scan(scope, func(member string, t *Tally) {
-			if key := l.Key(t); !math.IsInf(key, -1) {
-				keys[member] = key
-			}
-		})
+		keys, err := l.keys(scope)
 		if err == nil {
 			err = l.redis.FinishRanks(ctx, fills[i], keys)
 		}

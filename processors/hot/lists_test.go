@@ -152,7 +152,7 @@ func TestExpiredPostsLeaveTheStateAndRedis(t *testing.T) {
 	a.send(event(noon.Add(7*day+time.Microsecond), "late", codecs.Like, "small"))
 	require.Empty(t, a.rank(""))
 	require.NoError(t, a.driver.Advance(2*time.Minute))
-	keys, _ := hot.Stored(t, a.Host)
+	keys, _ := hot.Stored(t, a.API().Host)
 	require.Equal(t, map[string]int{"members": 0, "tallies": 0, "listed": 0, "byAge": 0, "parked": 0, "accounts": 6002}, keys)
 	require.Empty(t, redis.Keys(t.Context(), o.Namespace+":g1:rank:*").Val())
 }
@@ -168,7 +168,7 @@ func TestAProfileIsBounded(t *testing.T) {
 			events = append(append(events, liked(noon, "author", id, 1)...), event(noon, "fan0", codecs.View, id))
 		}
 		a.send(events...)
-		_, largest := hot.Stored(t, a.Host)
+		_, largest := hot.Stored(t, a.API().Host)
 		sizes = append(sizes, largest)
 	}
 	require.Equal(t, sizes[0], sizes[1])

@@ -23,26 +23,7 @@ type Report struct {
 // Reconcile recounts every post that has not expired from the log, corrects the tallies that differ, and makes the
 // ZSets anew. Events may arrive meanwhile, and reads stay right.
 func (l *Lists) Reconcile(ctx context.Context) (report Report, _ error) {
-	began := codecs.TimeOf(time.Now())
-	if err := l.host.Sync(ctx); err != nil {
-		return report, err
-	}
-	clock, err := l.Clock()
-	if err != nil {
-		return report, err
-	}
-	c, scopes := census{Lists: l, clock: clock, began: began, posts: map[string]*recounted{}, erased: map[string]bool{}}, map[string]bool{"": true}
-	var stale []string
-	err = l.tallies.Scan("", "", func(id string, t Tally) bool {
-		expired := l.Expired(t.Ref.At, clock)
-		if expired || !t.listable || t.unjudged() {
-			stale = append(stale, id)
-		}
-		if !expired {
-			c.posts[id], scopes[t.Scope] = &recounted{author: t.Author, tallied: t.Counts()}, true
-		}
-		return true
-	})
+	c, err := l.newCensus(ctx)
 	if err != nil {
 		return report, err
 	}
@@ -51,10 +32,10 @@ func (l *Lists) Reconcile(ctx context.Context) (report Report, _ error) {
 		err = c.repair(ctx, drifted)
 	}
 	if err == nil {
-		err = l.command(ctx, stale, act{verb: recheck})
+		err = l.command(ctx, c.stale, act{verb: recheck})
 	}
 	if err == nil {
-		err = l.refill(ctx, slices.Collect(maps.Keys(scopes))...)
+		err = l.refill(ctx, slices.Collect(maps.Keys(c.scopes))...)
 	}
 	return Report{len(c.posts), len(drifted)}, err
 }
@@ -80,7 +61,29 @@ type census struct {
 	clock  Clock
 	began  codecs.Time
 	posts  map[string]*recounted
+	scopes map[string]bool
+	stale  []string        // posts that should be looked at again
 	erased map[string]bool // Their likes and shares are withdrawn, with nothing in the log to say so.
+}
+
+func (l *Lists) newCensus(ctx context.Context) (c *census, err error) {
+	c = &census{Lists: l, began: codecs.TimeOf(time.Now()), posts: map[string]*recounted{}, erased: map[string]bool{}, scopes: map[string]bool{"": true}}
+	if err := l.host.Sync(ctx); err != nil {
+		return nil, err
+	}
+	if c.clock, err = l.Clock(); err != nil {
+		return nil, err
+	}
+	return c, l.tallies.Scan("", "", func(id string, t Tally) bool {
+		expired := l.Expired(t.Ref.At, c.clock)
+		if expired || !t.listable || t.unjudged() {
+			c.stale = append(c.stale, id)
+		}
+		if !expired {
+			c.posts[id], c.scopes[t.Scope] = &recounted{author: t.Author, tallied: t.Counts()}, true
+		}
+		return true
+	})
 }
 
 type recounted struct {

@@ -29,7 +29,7 @@ func TestReconciliationCorrectsDriftBesideLiveTraffic(t *testing.T) {
 
 	for _, post := range []string{"inflated", "busy"} {
 		for i := range 200 {
-			require.NoError(t, hot.Forge(t.Context(), a.Host, event(noon, fmt.Sprint("ghost", i), codecs.Share, post)))
+			require.NoError(t, hot.Forge(t.Context(), a.API().Host, event(noon, fmt.Sprint("ghost", i), codecs.Share, post)))
 		}
 	}
 	require.EqualValues(t, 1, client.ZRem(t.Context(), o.Namespace+":g1:rank:global", "\x00lost from redis").Val())
@@ -70,21 +70,21 @@ func TestScoresAreStoredAndAggregated(t *testing.T) {
 	require.Empty(t, stats("period=2030-01-31"))
 
 	midnight := time.Date(2030, 2, 1, 0, 0, 0, 0, time.UTC)
-	require.NoError(t, a.Feeds.ReconcileHour(t.Context(), midnight))
+	require.NoError(t, a.API().Feeds.ReconcileHour(t.Context(), midnight))
 	period := a.reconcile().Period
 	a.send(event(noon, "another", codecs.Like, "one"))
-	require.NoError(t, a.Feeds.ReconcileHour(t.Context(), midnight), "a second instance finds the turn taken")
+	require.NoError(t, a.API().Feeds.ReconcileHour(t.Context(), midnight), "a second instance finds the turn taken")
 	for _, period := range []string{period, "2030-01-31T23", "2030-01-31"} {
 		require.Equal(t, []string{"a: 1 3 3", "b: 1 8 1"}, stats("by=author&period="+period))
 	}
 	require.Equal(t, search.Score{Place: 2, PostID: "two", Author: "b", PublishAt: noon.Add(-18 * time.Hour), HotScore: 1, Engagement: 8, Like: 8},
 		ask[struct{ Scores []search.Score }](a, http.MethodGet, "/admin/scores?period="+period).Scores[1])
 	require.Equal(t, []string{"a: 1 4 4", "b: 1 8 1"}, stats("by=author"))
-	require.NoError(t, a.Feeds.ReconcileHour(t.Context(), midnight.Add(time.Hour)))
-	require.NoError(t, hot.Forge(t.Context(), a.Host, event(noon, "ghost", codecs.Like, "one")))
-	require.NoError(t, a.Feeds.ReconcileHour(t.Context(), midnight.Add(2*time.Hour)))
+	require.NoError(t, a.API().Feeds.ReconcileHour(t.Context(), midnight.Add(time.Hour)))
+	require.NoError(t, hot.Forge(t.Context(), a.API().Host, event(noon, "ghost", codecs.Like, "one")))
+	require.NoError(t, a.API().Feeds.ReconcileHour(t.Context(), midnight.Add(2*time.Hour)))
 	require.Equal(t, "a: 1 5 5", stats("by=author&period=2030-02-01T01")[0], "an idle hour does not read the log")
-	require.NoError(t, a.Feeds.ReconcileHour(t.Context(), midnight.Add(day)))
+	require.NoError(t, a.API().Feeds.ReconcileHour(t.Context(), midnight.Add(day)))
 	require.Equal(t, "a: 1 4 4", stats("by=author&period=2030-02-01")[0], "the end of a day does")
 	for _, bad := range []string{"by=colour", "period=../x", "limit=0"} {
 		a.call(http.StatusBadRequest, http.MethodGet, "/admin/stats?"+bad, "")

@@ -48,7 +48,7 @@ func memberKey(post, actor string) string {
 	return codecs.Pair(post, string([]byte{byte(crc32.ChecksumIEEE([]byte(actor)))})+actor)
 }
 
-func ageKey(ref codecs.Ref) string { return fmt.Sprintf("%016x%s", uint64(ref.At)^1<<63, ref.PostID) }
+func ageKey(ref codecs.Ref) string { return codecs.Chronological(ref.At, ref.PostID) }
 
 type scorer struct {
 	Settings

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/freshetfeed/freshet/codecs"
+	"github.com/freshetfeed/freshet/internal/pace"
 	"github.com/freshetfeed/freshet/topology"
 )
 
@@ -35,10 +36,11 @@ var accepted = topology.NewStream("accepted", codecs.EventCodec)
 
 // Parser parses and validates the inbox, and fixes each event's id and time. Both follow from the record alone, so
 // reading it again gives the same event.
-func Parser() topology.Group {
+// It begins at the offset that first gives: what comes before, or has expired, is in the log.
+func Parser(first func() int64, pacer *pace.Pacer) topology.Group {
 	return topology.Processor(ParserName,
-		topology.From(topology.Oldest), // What has expired from the inbox is in the log.
-		topology.Output(accepted), topology.Persist(Progress),
+		topology.LiveOnly(), topology.FromOffset(func(int32) int64 { return first() }),
+		topology.Output(accepted), topology.Output(slow), topology.Persist(Progress), topology.Persist(Waiting),
 		topology.Input(Inbox, func(ctx *topology.Context, _ string, data []byte) error {
 			received := codecs.TimeOf(ctx.Timestamp())
 			if micros, err := strconv.ParseInt(string(ctx.Header(ReceivedHeader)), 10, 64); err == nil {
@@ -50,13 +52,19 @@ func Parser() topology.Group {
 			if ctx.SetHeader(IdempotencyHeader, nil); !keyed {
 				origin = fmt.Sprint(received, ctx.Offset())
 			}
+			bulk := string(ctx.Header(LaneHeader)) == "bulk"
+			ctx.SetHeader(LaneHeader, nil)
 			Progress.Set(ctx, "", ctx.Offset()+1)
 			return topology.Permanent(codecs.ParseBatch(data, received, func(index int, e codecs.Event, _ []byte) {
 				e.Accept(received+codecs.Time(index), ctx.Offset(), func() string {
 					return e.DeriveID(fmt.Sprint(origin, " ", before+index))
 				})
-				accepted.Emit(ctx, e.ActivityID, e)
+				accept(ctx, &e, bulk || e.Verb == codecs.View, pacer)
 			}))
+		}),
+		topology.Feedback(admitted, func(ctx *topology.Context, id, _ string) error {
+			Waiting.Delete(ctx, id)
+			return nil
 		}),
 	)
 }

@@ -20,7 +20,7 @@ var (
 	// Relations holds follows, blocks, mutes, protections, suspensions and erasures, keyed by the account whose state
 	// they change: the suspended one, or else the actor.
 	Relations = topology.NewStream("relations", codecs.EventCodec)
-	// Presence says when an account, the key, read or acted.
+	// Presence says when an account, the key, read or acted. A record with no key asks for a review of who is active.
 	Presence = topology.NewStream("presence", codecs.Binary[Seen]())
 )
 
@@ -33,18 +33,25 @@ func (s *Seen) Wire(w *codecs.Wire) {
 	codecs.Int(w, &s.At)
 }
 
-// Router re-keys the log.
-func Router() topology.Group {
+// Router re-keys the log. Events from before its generation began make nobody active: no cache is there to push to.
+func Router(began codecs.Time) topology.Group {
+	route := func(ctx *topology.Context, _ string, e codecs.Event) error {
+		if ctx.Deleted() {
+			return nil
+		}
+		if rekey(ctx, e); e.PublishAt != codecs.Undated && e.ReceivedAt >= began {
+			Presence.Emit(ctx, e.ActorID, Seen{e.PublishAt})
+		}
+		return nil
+	}
 	return topology.Processor("route",
 		topology.Output(ByPost), topology.Output(ByComment), topology.Output(ByActor), topology.Output(Relations), topology.Output(Presence),
 		topology.Input(Activities, route), topology.Input(Redacted.Changes(), route),
 	)
 }
 
-func route(ctx *topology.Context, _ string, e codecs.Event) error {
+func rekey(ctx *topology.Context, e codecs.Event) {
 	switch {
-	case ctx.Deleted():
-		return nil
 	case e.Verb.Base() == codecs.Suspend:
 		Relations.Emit(ctx, e.ObjectID, e)
 	case e.Verb.AboutAccount():
@@ -58,8 +65,4 @@ func route(ctx *topology.Context, _ string, e codecs.Event) error {
 	if e.HasText() || slices.Contains([]codecs.Verb{codecs.Post, codecs.Comment, codecs.Like, codecs.Share, codecs.Delete, codecs.Erase}, e.Verb) {
 		ByActor.Emit(ctx, e.ActorID, e)
 	}
-	if e.PublishAt != codecs.Undated {
-		Presence.Emit(ctx, e.ActorID, Seen{e.PublishAt})
-	}
-	return nil
 }

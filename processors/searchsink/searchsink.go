@@ -15,14 +15,24 @@ import (
 const Name = "search"
 
 // Group returns the sink. It reads the tables' changelogs, which never expire, so a new index fills by itself. A
-// record's offset is its document's version, so a write that is repeated or overtaken changes nothing.
+// record's offset is its document's version, so a write that is overtaken changes nothing.
 func Group(index search.Index) topology.Group {
 	return topology.Sink(Name,
 		topology.Into(func(ctx context.Context, lineage string) (string, error) { return index.Open(ctx, lineage) }),
 		topology.MaxPending(10_000, 16<<20),
-		topology.Batch(posts.Posts.Changes(), write(index, func(p posts.Post) (codecs.Event, bool) { return p.Event, !p.Deleted })),
-		topology.Batch(posts.Shares.Changes(), write(index, func(e codecs.Event) (codecs.Event, bool) { return e, e.Verb == codecs.Share })),
+		topology.Batch(posts.Posts.Changes(), WritePosts(index)),
+		topology.Batch(posts.Shares.Changes(), WriteShares(index)),
 	)
+}
+
+// WritePosts returns what indexes changes of the table of posts.
+func WritePosts(index search.Index) func(context.Context, []topology.Record[posts.Post]) error {
+	return write(index, func(p posts.Post) (codecs.Event, bool) { return p.Event, !p.Deleted })
+}
+
+// WriteShares returns what indexes changes of the table of shares.
+func WriteShares(index search.Index) func(context.Context, []topology.Record[codecs.Event]) error {
+	return write(index, func(e codecs.Event) (codecs.Event, bool) { return e, e.Verb == codecs.Share })
 }
 
 // write takes a table's key as the document's: a share's holds a NUL, and a post's cannot.

@@ -2,8 +2,6 @@
 package totals
 
 import (
-	"fmt"
-
 	"github.com/freshetfeed/freshet/codecs"
 	"github.com/freshetfeed/freshet/processors/ingest"
 	"github.com/freshetfeed/freshet/processors/posts"
@@ -32,7 +30,7 @@ func (t *Totals) Wire(w *codecs.Wire) {
 
 // ThreadKey sorts a post's comments oldest first.
 func ThreadKey(post string, comment codecs.Ref) string {
-	return codecs.Pair(post, fmt.Sprintf("%016x%s", uint64(comment.At)^1<<63, comment.ActivityID))
+	return codecs.Pair(post, codecs.Chronological(comment.At, comment.ActivityID))
 }
 
 // Group returns the processor.

@@ -53,12 +53,11 @@ func hs256(changes claims) string { return sign(jose.HS256, []byte(secret), chan
 
 // behind returns an API with a route that answers with its reader.
 func behind(gate *Gate) *API {
-	a := New(nil, nil, nil, gate, quiet)
+	a := New(nil, nil, nil, gate, Instance{Ready: func() bool { return true }, Draining: func() bool { return false }}, quiet)
 	a.HandleRead("/reader", func(w http.ResponseWriter, r *http.Request) error {
 		_, err := io.WriteString(w, Reader(r))
 		return err
 	})
-	a.SetReady(true)
 	return a
 }
 

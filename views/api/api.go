@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"net/http"
 	"slices"
-	"sync/atomic"
 
 	"github.com/gorilla/mux"
 
@@ -28,7 +27,7 @@ type API struct {
 	gate     *Gate
 	observer func(Finished)
 	log      *slog.Logger
-	ready    atomic.Bool
+	instance Instance
 	clock    receiptClock
 }
 
@@ -44,9 +43,9 @@ type Route struct {
 	Access Access
 }
 
-// New returns the standard routes behind a gate. Reads answer 503 until [API.SetReady].
-func New(host topology.Host, graph *topology.Topology, feeds *views.Feeds, gate *Gate, log *slog.Logger) *API {
-	a := &API{Host: host, Feeds: feeds, router: mux.NewRouter(), gate: gate, log: log}
+// New returns the standard routes behind a gate.
+func New(host topology.Host, graph *topology.Topology, feeds *views.Feeds, gate *Gate, instance Instance, log *slog.Logger) *API {
+	a := &API{Host: host, Feeds: feeds, router: mux.NewRouter(), gate: gate, instance: instance, log: log}
 	a.router.UseEncodedPath().SkipClean(true) // An id in a path may be a URL.
 	a.router.NotFoundHandler = a.serve(Route{}, endpoint{known, refuse(http.StatusNotFound, "there is no such route")})
 	a.router.MethodNotAllowedHandler = a.serve(Route{}, endpoint{known, refuse(http.StatusMethodNotAllowed, "the route does not take this method")})
@@ -59,7 +58,12 @@ func New(host topology.Host, graph *topology.Topology, feeds *views.Feeds, gate 
 	a.route(http.MethodPost, "/admin/sync", a.keyed(a.sync))
 	a.route(http.MethodGet, "/admin/topology", a.keyed(describe(graph)))
 	a.route(http.MethodGet, "/healthz", a.public(status("ok")))
-	a.HandlePublic(http.MethodGet, "/readyz", status("ready"))
+	a.HandlePublic(http.MethodGet, "/readyz", func(w http.ResponseWriter, r *http.Request) error {
+		if instance.Draining() {
+			return Problem{Status: http.StatusServiceUnavailable, Detail: "the instance is stopping"}
+		}
+		return status("ready")(w, r)
+	})
 	return a
 }
 
@@ -83,12 +87,12 @@ func (a *API) HandlePublic(method, path string, handler Handler) {
 // Routes lists the routes in the order in which they were added.
 func (a *API) Routes() []Route { return slices.Clone(a.routes) }
 
-// SetReady says whether reads are right.
-func (a *API) SetReady(ready bool) { a.ready.Store(ready) }
-
 func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) { a.router.ServeHTTP(w, r) }
 
 func (a *API) route(method, path string, e endpoint) {
+	if a.instance.AdminOnly && (e.access == Read || e.access == Ingest) {
+		e.handler = refuse(http.StatusMisdirectedRequest, "this instance does not have the role api")
+	}
 	route, methods := Route{method, path, e.access}, []string{method}
 	if method == http.MethodGet {
 		methods = append(methods, http.MethodHead)
@@ -114,7 +118,7 @@ func (a *API) serve(route Route, e endpoint) http.Handler {
 
 func (a *API) whenReady(handler Handler) Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		if !a.ready.Load() {
+		if !a.instance.Ready() {
 			return Problem{Status: http.StatusServiceUnavailable, Detail: "state is being restored"}
 		}
 		return handler(w, r)
@@ -132,15 +136,17 @@ func status(word string) Handler {
 }
 
 func (a *API) sync(w http.ResponseWriter, r *http.Request) error {
-	if err := a.Feeds.Sync(r.Context()); err != nil {
+	if err := a.instance.Sync(r.Context(), false); err != nil {
 		return err
 	}
-	a.SetReady(true)
 	return status("synced")(w, r)
 }
 
 func describe(graph *topology.Topology) Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
+		if r.URL.Query().Get("format") == "json" {
+			return WriteJSON(w, http.StatusOK, graph.Nodes())
+		}
 		text := graph.String()
 		if r.URL.Query().Get("format") == "mermaid" {
 			text = graph.Mermaid()

@@ -5,12 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"mime"
 	"net/http"
 	"strconv"
 	"sync"
 	"time"
 
 	"github.com/freshetfeed/freshet/codecs"
+	"github.com/freshetfeed/freshet/codecs/activitystreams"
 	"github.com/freshetfeed/freshet/processors/ingest"
 	"github.com/freshetfeed/freshet/topology"
 )
@@ -49,35 +51,62 @@ func (a *API) postEvents(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	wait := params.Get("wait") == "own" // There is one queue, so a request's own events are behind all earlier ones.
-	if text := params.Get("wait"); text != "" && !wait {
+	wait, own, bulk := params.Get("wait") == "own", params.Get("wait") == "own", params.Get("lane") == "bulk"
+	if text := params.Get("wait"); text != "" && !own {
 		if wait, err = strconv.ParseBool(text); err != nil {
 			return Problem{Status: http.StatusBadRequest, Detail: "wait must be true, false or own"}
 		}
+	}
+	if params.Has("lane") && !bulk && params.Get("lane") != "live" {
+		return Problem{Status: http.StatusBadRequest, Detail: "lane must be live or bulk"}
 	}
 	body, err := readBody(w, r)
 	if err != nil {
 		return err
 	}
-	records, count, err := a.inboxRecords(body, r.Header, admin)
+	request, err := parseRequest(body, r.Header, admin)
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), publishTimeout)
-	defer cancel()
-	if err := ingest.Inbox.Publish(ctx, a.Host, records...); err != nil {
+	if err := a.publish(r.Context(), request.parcels, bulk); err != nil {
 		return err
 	}
 	status := http.StatusAccepted
 	if wait {
-		if err := a.Feeds.Sync(r.Context()); err != nil {
+		if err := a.instance.Sync(r.Context(), own && !request.hasViews); err != nil { // Views may be in the slow lane.
 			a.log.Warn("answering 503", "path", r.URL.Path, "error", err)
 			return Problem{Status: http.StatusServiceUnavailable, Detail: "the events are stored, but cannot be shown yet: a dependency is not answering"}
 		}
-		a.SetReady(true)
 		status = http.StatusOK
 	}
-	return WriteJSON(w, status, map[string]int{"accepted": count})
+	return WriteJSON(w, status, request.receipt)
+}
+
+// publish writes a request's records. Those of a bulk request wait until the pipeline has room, and count as received then.
+func (a *API) publish(ctx context.Context, parcels []parcel, bulk bool) error {
+	for len(parcels) > 0 {
+		n := len(parcels)
+		if bulk {
+			if err := a.instance.Lane.Wait(func() context.Context { return ctx }, int64(parcels[0].events)); err != nil {
+				return err
+			}
+			for n = 1; n < len(parcels) && a.instance.Lane.Try(int64(parcels[n].events)); {
+				n++
+			}
+		}
+		records := make([]topology.Record[[]byte], n)
+		for i, p := range parcels[:n] {
+			received := strconv.AppendInt(nil, int64(a.clock.reserve(p.events)), 10)
+			records[i] = topology.Record[[]byte]{Value: p.lines, Headers: append(p.headers, topology.Header{Key: ingest.ReceivedHeader, Value: received})}
+		}
+		brief, cancel := context.WithTimeout(ctx, publishTimeout)
+		err := ingest.Inbox.Publish(brief, a.Host, records...)
+		if cancel(); err != nil {
+			return err
+		}
+		parcels = parcels[n:]
+	}
+	return nil
 }
 
 func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
@@ -97,47 +126,73 @@ func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	return body.Bytes(), nil
 }
 
-// inboxRecords validates a body and packs its events, as they were written, into records of JSON Lines.
-func (a *API) inboxRecords(body []byte, header http.Header, admin bool) (records []topology.Record[[]byte], count int, err error) {
-	key := header.Get("Idempotency-Key")
+// parcel is one record of the inbox: some events, as they were written, in JSON Lines.
+type parcel struct {
+	lines   []byte
+	events  int
+	headers []topology.Header
+}
+
+type receipt struct {
+	Accepted int `json:"accepted"`
+	// Skipped counts the ActivityStreams activities that a feed has no use for.
+	Skipped int `json:"skipped,omitzero"`
+}
+
+type eventsRequest struct {
+	receipt
+	parcels  []parcel
+	hasViews bool
+}
+
+// parseRequest validates a body and packs its events.
+func parseRequest(body []byte, header http.Header, admin bool) (r eventsRequest, err error) {
+	key, now := header.Get("Idempotency-Key"), codecs.TimeOf(time.Now())
 	if len(key) > codecs.MaxIDBytes {
-		return nil, 0, Problem{Status: http.StatusBadRequest, Detail: fmt.Sprintf("Idempotency-Key is over the limit of %d bytes", codecs.MaxIDBytes)}
+		return r, Problem{Status: http.StatusBadRequest, Detail: fmt.Sprintf("Idempotency-Key is over the limit of %d bytes", codecs.MaxIDBytes)}
 	}
-	var firsts []int
+	if kind, _, _ := mime.ParseMediaType(header.Get("Content-Type")); kind == "application/activity+json" || kind == "application/ld+json" {
+		if body, r.Skipped, err = activitystreams.Lines(body, now); err == nil && len(body) == 0 {
+			return r, nil
+		}
+	}
 	var forbidden codecs.Invalids
-	err = codecs.ParseBatch(body, codecs.TimeOf(time.Now()), func(index int, e codecs.Event, text []byte) {
+	pack := func(index int, e codecs.Event, text []byte) {
 		if e.Verb.Moderates() && !admin {
 			forbidden = append(forbidden, codecs.Invalid{Index: index, Field: "verb", Cause: string(e.Verb) + " needs the service key"})
 		}
-		if len(records) == 0 || len(records[len(records)-1].Value)+len(text) > recordBytes {
-			records, firsts = append(records, topology.Record[[]byte]{Value: make([]byte, 0, min(len(body)+1, recordBytes))}), append(firsts, index)
+		if len(r.parcels) == 0 || len(r.parcels[len(r.parcels)-1].lines)+len(text) > recordBytes {
+			r.parcels = append(r.parcels, parcel{lines: make([]byte, 0, min(len(body)+1, recordBytes)), headers: parcelHeaders(header, key, index)})
 		}
-		last := &records[len(records)-1]
-		last.Value, count = append(append(last.Value, text...), '\n'), count+1
-	})
+		last := &r.parcels[len(r.parcels)-1]
+		last.lines, last.events = append(append(last.lines, text...), '\n'), last.events+1
+		r.Accepted, r.hasViews = r.Accepted+1, r.hasViews || e.Verb == codecs.View
+	}
+	if err == nil {
+		err = codecs.ParseBatch(body, now, pack)
+	}
 	var invalid codecs.Invalids
 	switch {
 	case errors.As(err, &invalid):
-		return nil, 0, noneStored(http.StatusUnprocessableEntity, invalid)
+		return r, noneStored(http.StatusUnprocessableEntity, invalid)
 	case err != nil:
-		return nil, 0, Problem{Status: http.StatusRequestEntityTooLarge, Detail: err.Error()}
+		return r, Problem{Status: http.StatusRequestEntityTooLarge, Detail: err.Error()}
 	case len(forbidden) > 0:
-		return nil, 0, noneStored(http.StatusForbidden, forbidden)
+		return r, noneStored(http.StatusForbidden, forbidden)
 	}
-	received := a.clock.reserve(count)
-	for i := range records {
-		headers := []topology.Header{{Key: ingest.ReceivedHeader, Value: strconv.AppendInt(nil, int64(received)+int64(firsts[i]), 10)}}
-		if key != "" {
-			headers = append(headers, topology.Header{Key: ingest.IdempotencyHeader, Value: fmt.Appendf(nil, "%d %s", firsts[i], key)})
-		}
-		for _, name := range []string{"traceparent", "tracestate"} {
-			if value := header.Get(name); value != "" && len(value) <= maxTraceBytes {
-				headers = append(headers, topology.Header{Key: name, Value: []byte(value)})
-			}
-		}
-		records[i].Headers = headers
+	return r, nil
+}
+
+func parcelHeaders(request http.Header, key string, firstEvent int) (headers []topology.Header) {
+	if key != "" {
+		headers = append(headers, topology.Header{Key: ingest.IdempotencyHeader, Value: fmt.Appendf(nil, "%d %s", firstEvent, key)})
 	}
-	return records, count, nil
+	for _, name := range []string{"traceparent", "tracestate"} {
+		if value := request.Get(name); value != "" && len(value) <= maxTraceBytes {
+			headers = append(headers, topology.Header{Key: name, Value: []byte(value)})
+		}
+	}
+	return headers
 }
 
 func noneStored(status int, why codecs.Invalids) Problem {

@@ -60,6 +60,9 @@ func (a *API) decide(decision hot.Decision) Handler {
 		} else if !exists {
 			return Problem{Status: http.StatusNotFound, Detail: "there is no such post"}
 		}
+		if err := a.instance.Sync(ctx, true); err != nil { // for the other instances
+			return err
+		}
 		return WriteJSON(w, http.StatusOK, map[string]string{"objectId": id, "state": string(decision)})
 	}
 }
@@ -67,7 +70,7 @@ func (a *API) decide(decision hot.Decision) Handler {
 // The lengths of an operator's listings.
 const (
 	defaultListing = 100
-	maxListing     = search.MaxScores
+	maxListing     = search.MaxRows
 )
 
 // listing answers with the first items of a list, under a name, and how many there are in all.

@@ -11,8 +11,12 @@ import (
 	"github.com/gorilla/mux"
 
 	"github.com/freshetfeed/freshet/codecs"
+	"github.com/freshetfeed/freshet/topology"
 	"github.com/freshetfeed/freshet/views"
 )
+
+// lenient spells bytes that are not text, as in a dead letter, with the replacement character.
+var lenient = jsontext.AllowInvalidUTF8(true)
 
 // Problem is an error as RFC 9457 spells it.
 type Problem struct {
@@ -34,6 +38,8 @@ func (a *API) sendProblem(w http.ResponseWriter, r *http.Request, err error) {
 		p.Status = http.StatusNotFound
 	case errors.Is(err, views.ErrCursorExpired):
 		p.Status = http.StatusGone
+	case errors.Is(err, topology.ErrNotReady):
+		p.Status = http.StatusServiceUnavailable
 	default:
 		// The cause can name hosts and indices, so it goes to the log only.
 		p.Status, p.Detail = http.StatusServiceUnavailable, "Kafka, Redis or the search index is not answering; the server's log has the cause"
@@ -50,13 +56,13 @@ func (a *API) sendProblem(w http.ResponseWriter, r *http.Request, err error) {
 	if p.Title == "" {
 		p.Title = http.StatusText(p.Status)
 	}
-	body, _ := json.Marshal(p, jsontext.AllowInvalidUTF8(true))
+	body, _ := json.Marshal(p, lenient)
 	send(w, p.Status, "application/problem+json", body)
 }
 
 // WriteJSON answers with a value as JSON.
 func WriteJSON[T any](w http.ResponseWriter, status int, value T) error {
-	body, err := json.Marshal(value)
+	body, err := json.Marshal(value, lenient)
 	if err == nil {
 		send(w, status, "application/json", body)
 	}

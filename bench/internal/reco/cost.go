@@ -20,7 +20,7 @@ func (c *Command) growth(ctx context.Context, likes []like) error {
 	d := &dataset{train: likes}
 	return c.with(ctx, c.Weights, func(in *instance) {
 		in.publish(d, d.matrix().items)
-		view, err := state.Likers.View(in.Host)
+		view, err := state.Likers.View(in.API().Host)
 		for round := 1; round <= 10 && err == nil && in.err == nil; round++ {
 			more := slices.Clone(likes)
 			for i := range more {

@@ -24,7 +24,8 @@ import (
 // instance is a server in this process, which is fed and read through HTTP. After an error its calls do nothing.
 type instance struct {
 	*server.Server
-	err error
+	life context.Context
+	err  error
 }
 
 // with runs some work on a new server, with default settings but for anti-cheat and the weights.
@@ -37,18 +38,17 @@ func (c *Command) with(ctx context.Context, weights map[string]float64, work fun
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(o.DataDir)) }()
-	in := &instance{}
+	in := &instance{life: ctx}
 	if in.Server, err = server.Start(ctx, o, slog.Default()); err != nil {
 		return err
 	}
-	defer context.AfterFunc(ctx, func() { in.SetReady(false) })() // An interrupt fails the next read.
 	in.send(nil)
 	work(in)
 	return errors.Join(in.err, in.Close())
 }
 
 func (in *instance) call(method, path string, body io.Reader) string {
-	if in.err != nil {
+	if in.err = cmp.Or(in.err, in.life.Err()); in.err != nil {
 		return ""
 	}
 	reply, err := feedtest.Client{URL: in.URL, Key: in.Key}.Try(method, path, body)

@@ -123,14 +123,14 @@ func (b *bed) fill(ctx context.Context) error {
 		return err
 	}
 	fmt.Fprintf(os.Stderr, "from POST /events to the receiver, with all other processors at work: %.0f a second\n", float64(b.Events)/whole.Elapsed.Seconds())
-	for entry, err := range b.log.Read(ctx, b.server.Host) {
+	for entry, err := range b.log.Read(ctx, b.server.API().Host) {
 		if err != nil {
 			return err
 		}
 		b.entries = append(b.entries, entry)
 	}
 	b.to = time.Now()
-	return b.server.Feeds.Sync(ctx)
+	return b.server.API().Feeds.Sync(ctx)
 }
 
 // expect times some work until the receiver has had a number of requests.
@@ -190,7 +190,7 @@ func (b *bed) bare(ctx context.Context, concurrency int, ratio string) measure.S
 // live times the way from writing the delivery log to the receiver.
 func (b *bed) live(ctx context.Context, report *measure.Report) error {
 	ours := measure.Side{Name: "freshet", Run: func() (measure.Sample, error) {
-		return b.expect(ctx, len(b.entries), func() error { return b.log.Publish(ctx, b.server.Host, b.entries...) })
+		return b.expect(ctx, len(b.entries), func() error { return b.log.Publish(ctx, b.server.API().Host, b.entries...) })
 	}}
 	return report.Compare("live", len(b.entries), b.Runs, ours, b.bare(ctx, b.options.Webhooks.Concurrency, "webhook-live"))
 }
@@ -245,7 +245,7 @@ func (b *bed) bury(ctx context.Context, filler int) error {
 	err := call(ctx, b, http.MethodPatch, "/webhooks/"+b.hook.WebhookID, `{"enabled":false}`, new(struct{}))
 	write := func(entries int) {
 		for ; entries > 0 && err == nil; entries -= len(b.entries) {
-			err = b.log.Publish(ctx, b.server.Host, b.entries...)
+			err = b.log.Publish(ctx, b.server.API().Host, b.entries...)
 		}
 		time.Sleep(2 * time.Millisecond)
 	}
@@ -255,5 +255,5 @@ func (b *bed) bury(ctx context.Context, filler int) error {
 	b.to = time.Now()
 	time.Sleep(time.Second) // A job reads this far past its window.
 	write(filler / 2)
-	return errors.Join(err, b.server.Feeds.Sync(ctx))
+	return errors.Join(err, b.server.API().Feeds.Sync(ctx))
 }

@@ -1,0 +1,245 @@
+// Package roster owns which instances are running, whether this one may answer reads, and questions to all of them.
+//
+// Every instance writes a beat to one topic each second, and follows it. A beat that comes back gives its writer a lease
+// from the time it was sent. An instance whose lease has run out, even for a moment, has lapsed: it is unready until it has
+// caught up again. Whoever asks a question waits for every other instance, and gives one up only when a beat of its own,
+// sent a whole lease after it last heard of that instance, has come back with none of the other's before it. The other has
+// lapsed by then, so each instance either answers a sync or catches up before it serves again. No clocks are compared.
+//
+// An instance that knows of no other keeps its lease while it runs, so that it can serve while Kafka is down.
+package roster
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/freshetfeed/freshet/topology"
+)
+
+const (
+	beatEvery = time.Second
+	// Lease is how long an instance may be silent.
+	Lease = 6 * time.Second
+)
+
+// Topic is <namespace>.roster.
+var Topic = topology.NewStream("roster", topology.JSON[message](), topology.External(), topology.Partitions(1), topology.Retention(time.Hour))
+
+type message struct {
+	Version  int    `json:"version"`
+	Kind     string `json:"kind"` // beat, bye, ask or answer
+	Instance string `json:"instance"`
+	Boot     string `json:"boot"`
+	// Sent is the time since its writer's start.
+	Sent int64 `json:"sent,omitempty"`
+
+	ID       string          `json:"id,omitempty"`
+	Question string          `json:"question,omitempty"`
+	Body     json.RawMessage `json:"body,omitempty"`
+	Error    string          `json:"error,omitempty"`
+}
+
+type peer struct {
+	boot  string
+	heard time.Duration
+}
+
+// Roster is one instance's part. It is safe for concurrent use.
+type Roster struct {
+	// Name is this instance's.
+	Name string
+	// Lapsed gets a signal when the instance should catch up.
+	Lapsed chan struct{}
+
+	runtime *topology.Runtime
+	boot    string
+	started time.Time
+	until   atomic.Int64 // when readiness ends, or 0 while it has lapsed
+
+	mu       sync.Mutex
+	lease    time.Duration // its end, as far as beats have come back
+	good     time.Duration // the same, and as far as it was alone
+	lapses   int
+	joined   bool
+	next     int64
+	peers    map[string]peer
+	answers  map[string]func(context.Context, jsontext.Value) (jsontext.Value, error)
+	inquiry  map[string]*inquiry
+	moved    chan struct{} // closed after each record
+	life     context.Context
+	stop     context.CancelFunc
+	routines sync.WaitGroup
+}
+
+// New returns a roster that can be given answers before it joins.
+func New(runtime *topology.Runtime) *Roster {
+	r := &Roster{
+		Name: runtime.Instance(), Lapsed: make(chan struct{}, 1), runtime: runtime, boot: rand.Text()[:10], started: time.Now(), moved: make(chan struct{}),
+		peers: map[string]peer{}, answers: map[string]func(context.Context, jsontext.Value) (jsontext.Value, error){}, inquiry: map[string]*inquiry{},
+	}
+	r.life, r.stop = context.WithCancel(context.Background())
+	return r
+}
+
+func (r *Roster) now() time.Duration { return time.Since(r.started) }
+
+// Join announces the instance, and returns once it knows the others.
+func (r *Roster) Join(ctx context.Context) error {
+	from, err := Topic.OffsetAt(ctx, r.runtime, "", time.Now().Add(-3*Lease))
+	if err != nil {
+		return err
+	}
+	r.routines.Go(func() { _ = Topic.Follow(r.life, r.runtime, from, r.hear) })
+	r.routines.Go(func() {
+		for _ = r.say(r.life, message{Kind: "beat"}); topology.Sleep(r.life, beatEvery); {
+			_ = r.say(r.life, message{Kind: "beat"}) // A lost one only shortens the lease.
+		}
+	})
+	r.routines.Go(func() {
+		for topology.Sleep(r.life, beatEvery) {
+			r.mu.Lock()
+			if r.noteGap(); len(r.peers) == 0 && r.until.Load() != 0 {
+				r.extend(r.now() + Lease)
+			}
+			r.mu.Unlock()
+		}
+	})
+	return r.await(ctx, func() bool { return r.joined })
+}
+
+// Close tells the others not to wait for this instance.
+func (r *Roster) Close() error {
+	r.mu.Lock()
+	r.stop()
+	r.lapse()
+	r.mu.Unlock()
+	r.routines.Wait()
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	_ = r.say(ctx, message{Kind: "bye"}) // Without it they wait for a lease.
+	return nil
+}
+
+func (r *Roster) say(ctx context.Context, m message) error {
+	m.Version, m.Instance, m.Boot, m.Sent = 1, r.Name, r.boot, int64(r.now())
+	return Topic.Publish(ctx, r.runtime, topology.Record[message]{Value: m})
+}
+
+func (r *Roster) hear(record topology.Record[message], err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	close(r.moved)
+	r.moved, r.next = make(chan struct{}), record.Offset+1
+	switch m := record.Value; {
+	case err != nil || m.Version != 1 || m.Instance == r.Name && m.Boot != r.boot:
+	case m.Kind == "ask" || m.Kind == "answer":
+		r.converse(m)
+	case m.Boot == r.boot:
+		r.renew(time.Duration(m.Sent))
+	case m.Kind == "bye":
+		delete(r.peers, m.Instance)
+	default:
+		if r.peers[m.Instance] = (peer{m.Boot, r.now()}); r.now() > r.lease { // It was not alone after all.
+			r.lapse()
+		}
+	}
+}
+
+// renew takes a beat of this instance's that has come back.
+func (r *Roster) renew(sent time.Duration) {
+	r.noteGap()
+	r.joined, r.lease = true, sent+Lease
+	r.extend(r.lease)
+	maps.DeleteFunc(r.peers, func(_ string, p peer) bool { return p.heard+Lease < sent })
+	if r.until.Load() == 0 {
+		select {
+		case r.Lapsed <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (r *Roster) extend(until time.Duration) {
+	if r.good = max(r.good, until); r.until.Load() != 0 {
+		r.until.Store(int64(r.good))
+	}
+}
+
+func (r *Roster) noteGap() {
+	if r.now() > r.good {
+		r.lapse()
+	}
+}
+
+func (r *Roster) lapse() {
+	r.lapses++
+	r.until.Store(0)
+}
+
+// Lapse makes the instance unready until it has caught up again.
+func (r *Roster) Lapse() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.lapse()
+}
+
+// Ready reports whether this instance shows all that any sync has covered.
+func (r *Roster) Ready() bool { return int64(r.now()) < r.until.Load() }
+
+// CatchUp runs a sync of this instance, and makes it ready if it held its lease throughout.
+func (r *Roster) CatchUp(sync func() error) error {
+	r.mu.Lock()
+	r.noteGap()
+	lapses := r.lapses
+	r.mu.Unlock()
+	if err := sync(); err != nil {
+		return err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.noteGap(); r.lapses == lapses {
+		r.until.Store(int64(r.good))
+	}
+	return nil
+}
+
+// Peers returns the names of the other instances, in order.
+func (r *Roster) Peers() []string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Sorted(maps.Keys(r.peers))
+}
+
+// Leads reports whether this instance should do what one does for all. Two may think so for a moment.
+func (r *Roster) Leads() bool {
+	peers := r.Peers()
+	return len(peers) == 0 || r.Name < peers[0]
+}
+
+// await waits for a condition, which it checks under the lock.
+func (r *Roster) await(ctx context.Context, done func() bool) error {
+	for {
+		r.mu.Lock()
+		ok, moved := done(), r.moved
+		r.mu.Unlock()
+		if ok {
+			return nil
+		}
+		select {
+		case <-moved:
+		case <-time.After(beatEvery):
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-r.life.Done():
+			return context.Cause(r.life)
+		}
+	}
+}

@@ -1,0 +1,147 @@
+package search
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/google/renameio/v2/maybe"
+)
+
+// MaxRows is how many rows one period can have.
+const MaxRows = maxResults
+
+// Archive is a kind of record that is kept by period. Such records cannot be derived again, so they outlast the index and
+// its generation. A period's name must be fit for a file's.
+type Archive[T any] struct{ shelf }
+
+// shelf names an archive, with its format version, and maps its rows' members.
+type shelf struct{ name, mapping string }
+
+type archiver interface {
+	put(ctx context.Context, s shelf, period string, until time.Time, rows []jsontext.Value) error
+	get(ctx context.Context, s shelf, period string) ([]jsontext.Value, error)
+}
+
+// Put replaces a period's rows, keeps the first [MaxRows] until a time, and drops the periods whose time has passed.
+func (a Archive[T]) Put(ctx context.Context, index Index, period string, until time.Time, rows []T) (err error) {
+	texts := make([]jsontext.Value, min(len(rows), MaxRows))
+	for i := range texts {
+		if texts[i], err = json.Marshal(rows[i]); err != nil {
+			return err
+		}
+	}
+	return index.put(ctx, a.shelf, period, until, texts)
+}
+
+// Get returns a period's rows in order of their member place.
+func (a Archive[T]) Get(ctx context.Context, index Index, period string) ([]T, error) {
+	texts, err := index.get(ctx, a.shelf, period)
+	var rows []T
+	for _, text := range texts {
+		var row T
+		err = errors.Join(err, json.Unmarshal(text, &row))
+		rows = append(rows, row)
+	}
+	return rows, err
+}
+
+func (b *embedded) archiveFile(s shelf, period string) string {
+	return filepath.Join(b.root+"."+s.name, period+".json")
+}
+
+// put keeps a file's expiry as its time of modification.
+func (b *embedded) put(_ context.Context, s shelf, period string, until time.Time, rows []jsontext.Value) error {
+	path := b.archiveFile(s, period)
+	text, err := json.Marshal(rows)
+	if err := errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o700)); err != nil {
+		return err
+	}
+	files, err := os.ReadDir(filepath.Dir(path))
+	for _, file := range files {
+		if info, gone := file.Info(); gone == nil && info.ModTime().Before(time.Now()) {
+			err = errors.Join(err, os.Remove(filepath.Join(filepath.Dir(path), file.Name())))
+		}
+	}
+	return errors.Join(err, maybe.WriteFile(path, text, 0o600), os.Chtimes(path, until, until))
+}
+
+func (b *embedded) get(_ context.Context, s shelf, period string) (rows []jsontext.Value, _ error) {
+	text, err := os.ReadFile(b.archiveFile(s, period))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	err = json.Unmarshal(text, &rows)
+	return rows, err
+}
+
+const archiveDefinition = `{
+  "settings": {"auto_expand_replicas": "0-1"},
+  "mappings": {"dynamic": "strict", "properties": {"period": {"type": "keyword"}, "until": {"type": "date"}, "place": {"type": "integer"}, %s}}
+}`
+
+type archived struct {
+	Period string         `json:"period"`
+	Until  time.Time      `json:"until"`
+	Row    jsontext.Value `json:",inline"`
+}
+
+func (e *elastic) archiveIndex(s shelf) string {
+	namespace, _, _ := strings.Cut(e.prefix, ".")
+	return namespace + "." + s.name
+}
+
+func (e *elastic) put(ctx context.Context, s shelf, period string, until time.Time, rows []jsontext.Value) error {
+	if err := e.create(ctx, e.archiveIndex(s), fmt.Sprintf(archiveDefinition, s.mapping)); err != nil {
+		return err
+	}
+	drop := e.api.DeleteByQuery
+	query := fmt.Sprintf(`{"query":{"bool":{"should":[{"term":{"period":%q}},{"range":{"until":{"lt":"now"}}}]}}}`, period)
+	_, err := answer[struct{}](drop([]string{e.archiveIndex(s)}, strings.NewReader(query), drop.WithContext(ctx), drop.WithConflicts("proceed"), drop.WithRefresh(true)))
+	if err != nil || len(rows) == 0 {
+		return err
+	}
+	var body bytes.Buffer
+	for i, row := range rows {
+		fmt.Fprintf(&body, `{"index":{"_id":"%s/%d"}}`+"\n", period, i+1)
+		if err := json.MarshalWrite(&body, archived{period, until, row}); err != nil {
+			return err
+		}
+		body.WriteByte('\n')
+	}
+	bulk := e.api.Bulk
+	result, err := answer[struct {
+		Errors bool `json:"errors"`
+	}](bulk(&body, bulk.WithContext(ctx), bulk.WithIndex(e.archiveIndex(s)), bulk.WithRefresh("true"), bulk.WithFilterPath("errors")))
+	if result.Errors {
+		return fmt.Errorf("elasticsearch: some rows of %s were not stored", s.name)
+	}
+	return err
+}
+
+func (e *elastic) get(ctx context.Context, s shelf, period string) (rows []jsontext.Value, _ error) {
+	search := e.api.Search
+	query := fmt.Sprintf(`{"size":%d,"sort":["place"],"query":{"term":{"period":%q}}}`, MaxRows, period)
+	result, err := answer[struct {
+		Hits struct {
+			Hits []struct {
+				Source jsontext.Value `json:"_source"`
+			} `json:"hits"`
+		} `json:"hits"`
+	}](search(search.WithContext(ctx), search.WithIndex(e.archiveIndex(s)), search.WithIgnoreUnavailable(true),
+		search.WithAllowPartialSearchResults(false), search.WithBody(strings.NewReader(query)), search.WithFilterPath("hits.hits._source")))
+	for _, hit := range result.Hits.Hits {
+		rows = append(rows, hit.Source)
+	}
+	return rows, err
+}

@@ -1,0 +1,34 @@
+package server
+
+import (
+	"context"
+
+	"github.com/freshetfeed/freshet/codecs"
+	"github.com/freshetfeed/freshet/internal/search"
+	"github.com/freshetfeed/freshet/processors/posts"
+)
+
+// RemoveFromIndex blanks some posts' documents, and leaves their versions.
+func (s *Server) RemoveFromIndex(ctx context.Context, ids ...string) error {
+	st := s.live.Load()
+	for r, err := range posts.Posts.Changes().Read(ctx, st.Host) {
+		for _, id := range ids {
+			if err == nil && r.Key == id {
+				_, err = st.config.Index.Write(ctx, []search.Doc{{Key: id, Version: r.Offset + 1, Gone: true}})
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return st.config.Index.Refresh(ctx)
+}
+
+// Indexed returns how many documents have a term, or -1.
+func (s *Server) Indexed(ctx context.Context, term string) int {
+	found, err := s.live.Load().config.Index.Matching(ctx, []string{term}, codecs.Top, 100)
+	if err != nil {
+		return -1
+	}
+	return len(found)
+}

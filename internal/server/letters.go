@@ -1,0 +1,134 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/freshetfeed/freshet/topology"
+)
+
+// Letters are the first dead letters that match a filter, and how many do.
+type Letters struct {
+	Letters []topology.Letter `json:"letters"`
+	Total   int               `json:"total"`
+	// Last is the id of the newest, for the parameter through.
+	Last int64 `json:"last"`
+}
+
+// Settled says how many dead letters have left the list, and which could not.
+type Settled struct {
+	Settled int                 `json:"settled"`
+	Refused []topology.Replayed `json:"refused"`
+}
+
+const (
+	defaultLetters, maxLetters = 100, 1000
+	// lettersAtOnce keeps a question and its answers within one record.
+	lettersAtOnce = 5000
+)
+
+// letterFilter reads the parameters id, through, processor, cause, from and to. Each one that is given must match.
+func letterFilter(params url.Values) (func(*topology.Letter) bool, error) {
+	for name := range params {
+		if !slices.Contains([]string{"id", "through", "processor", "cause", "from", "to", "limit", "all"}, name) {
+			return nil, badRequest("%q is not a filter of dead letters", name)
+		}
+	}
+	from, fromErr := time.Parse(time.RFC3339, cmp.Or(params.Get("from"), "0001-01-01T00:00:00Z"))
+	to, toErr := time.Parse(time.RFC3339, cmp.Or(params.Get("to"), "9999-01-01T00:00:00Z"))
+	through, err := strconv.ParseInt(cmp.Or(params.Get("through"), "9223372036854775807"), 10, 64)
+	if err := cmp.Or(fromErr, toErr, err); err != nil {
+		return nil, badRequest("from and to must be RFC 3339 times, and through an id: %v", err)
+	}
+	processor, cause := params.Get("processor"), strings.ToLower(params.Get("cause"))
+	return func(l *topology.Letter) bool {
+		return (!params.Has("id") || slices.Contains(params["id"], strconv.FormatInt(l.ID, 10))) && l.ID <= through &&
+			(processor == "" || l.Processor == processor) && strings.Contains(strings.ToLower(l.Cause), cause) && !l.Time.Before(from) && l.Time.Before(to)
+	}, nil
+}
+
+func (s *Server) eachLetter(ctx context.Context, params url.Values, visit func(topology.Letter)) error {
+	matches, err := letterFilter(params)
+	if err != nil {
+		return err
+	}
+	for letter, err := range topology.Letters(ctx, s.live.Load().Host) {
+		if err != nil {
+			return err
+		} else if matches(&letter) {
+			visit(letter)
+		}
+	}
+	return nil
+}
+
+func (s *Server) listLetters(r *http.Request, params url.Values) (list Letters, _ error) {
+	limit, err := strconv.Atoi(cmp.Or(params.Get("limit"), strconv.Itoa(defaultLetters)))
+	if err != nil || limit < 1 || limit > maxLetters {
+		return list, badRequest("limit must be from 1 to %d", maxLetters)
+	}
+	err = s.eachLetter(r.Context(), params, func(letter topology.Letter) {
+		if !params.Has("id") { // One letter can hold megabytes.
+			letter.Value, letter.Text = nil, letter.Text[:min(len(letter.Text), maxValue)]
+		}
+		if list.Total, list.Last = list.Total+1, letter.ID; list.Total <= limit {
+			list.Letters = append(list.Letters, letter)
+		}
+	})
+	return list, err
+}
+
+// chosenLetters needs a filter, or all=true, so that a mistake does not settle everything.
+func (s *Server) chosenLetters(ctx context.Context, params url.Values) (ids []int64, _ error) {
+	filtered := slices.ContainsFunc([]string{"id", "through", "processor", "cause", "from", "to"}, func(name string) bool { return params.Get(name) != "" })
+	if !filtered && params.Get("all") != "true" {
+		return nil, badRequest("choose dead letters by id, processor, cause, from or to, or give all=true")
+	}
+	err := s.eachLetter(ctx, params, func(letter topology.Letter) { ids = append(ids, letter.ID) })
+	return ids, err
+}
+
+func (s *Server) dropLetters(r *http.Request, params url.Values) (Settled, error) {
+	ids, err := s.chosenLetters(r.Context(), params)
+	if err != nil || len(ids) == 0 {
+		return Settled{}, err
+	}
+	return Settled{Settled: len(ids)}, topology.DropLetters(r.Context(), s.live.Load().Host, ids...)
+}
+
+func replayLetters(ctx context.Context, st *stack, ids []int64) ([]topology.Replayed, error) {
+	return st.runtime.Replay(ctx, ids...)
+}
+
+func (s *Server) replayLetters(r *http.Request, params url.Values) (done Settled, _ error) {
+	ids, err := s.chosenLetters(r.Context(), params)
+	if err != nil {
+		return done, err
+	}
+	for some := range slices.Chunk(ids, lettersAtOnce) {
+		answers, err := s.replay.Ask(r.Context(), some)
+		if err != nil {
+			return done, err
+		}
+		outcomes := map[int64]topology.Replayed{}
+		for _, answer := range answers {
+			for _, outcome := range answer {
+				outcomes[outcome.ID] = outcome
+			}
+		}
+		for _, id := range some {
+			if outcome, taken := outcomes[id]; taken && outcome.Refused == "" {
+				done.Settled++
+			} else {
+				done.Refused = append(done.Refused, topology.Replayed{ID: id, Refused: cmp.Or(outcome.Refused, "no instance is running its partition: try again")})
+			}
+		}
+	}
+	return done, nil
+}
