@@ -194,7 +194,7 @@ func TestExactAfterLocalStateIsDamaged(t *testing.T) {
 		for range 2 { // The second start turns the first one's journal into a table.
 			<-tr.with(fault{Request: endTxnKey, Every: 15, Action: die}).ended
 		}
-		files, err := filepath.Glob(filepath.Join(tr.Config.Dir, "v1", "*", "groups", "*", "*", "*", pattern))
+		files, err := filepath.Glob(filepath.Join(tr.Config.Dir, "v1", "*", "g1", "groups", "*", "*", "*", pattern))
 		require.NoError(t, err)
 		require.NotEmpty(t, files)
 		for _, file := range files {

@@ -123,26 +123,22 @@ func (e *epoch) account(at time.Time) {
 	}
 }
 
-// markEdges names the topics that are audited: those that groups both read and write, exactly once.
+// markEdges names the topics that go in ledgers. A writer notes a topic even while nobody reads it, as a later group may.
 func (l *layout) markEdges() {
-	for _, reader := range l.plans {
-		for _, from := range reader.sources {
+	for _, p := range l.plans {
+		p.edge = p.name + "-table"
+		for i, s := range p.outputs {
+			if !s.external {
+				p.routes[i].edge = s.name
+			}
+		}
+		for _, from := range p.sources {
 			s := from.inputs[0].stream
-			writers := l.writers(s)
-			if s.external || len(writers) == 0 || reader.delivery == AtMostOnce || slices.ContainsFunc(writers, func(g *groupDef) bool { return g.delivery != ExactlyOnce }) {
+			if s.external || p.delivery == AtMostOnce || slices.ContainsFunc(l.writers(s), func(g *groupDef) bool { return g.delivery != ExactlyOnce }) {
 				continue
 			}
 			if from.edge = s.name; s.table != nil {
-				from.edge = writers[0].name + "-table"
-				l.keeper(s.table).edge = from.edge
-				continue
-			}
-			for _, writer := range writers {
-				for _, to := range l.plan(writer.name).routes {
-					if to.name == s.name {
-						to.edge = from.edge
-					}
-				}
+				from.edge = l.keeper(s.table).name + "-table"
 			}
 		}
 	}
