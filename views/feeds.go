@@ -41,6 +41,9 @@ func Parts() []topology.Part {
 
 // Feeds answers reads. It is safe for concurrent use.
 type Feeds struct {
+	// CacheHits counts the timeline pages that found a valid cache, and CacheMisses the others.
+	CacheHits, CacheMisses atomic.Int64
+
 	host  topology.Host
 	cache *cache.Timelines
 	index search.Index

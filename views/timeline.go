@@ -37,6 +37,11 @@ func (f *Feeds) Timeline(ctx context.Context, q Query) (Page, error) {
 	if err != nil {
 		return page, err
 	}
+	if t.vouched {
+		f.CacheHits.Add(1)
+	} else {
+		f.CacheMisses.Add(1)
+	}
 	if (!t.vouched || state.fading) && !state.pulls {
 		f.queue.add(q.Reader, !t.vouched)
 	}
