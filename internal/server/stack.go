@@ -110,6 +110,7 @@ func (s *Server) openStack(ctx context.Context, generation int, plan control.Pla
 		return nil, errors.Join(err, st.Close())
 	}
 	s.addAdminRoutes(st)
+	st.HandleOpenAPI()
 	st.run(st.paceEvents, st.pacePushes, st.governPushes)
 	return st, nil
 }
