@@ -1,5 +1,6 @@
 # Freshet on real services, on one machine. Read the service key with:
 #   docker compose exec freshet cat /data/api-key
+# With --profile monitoring, Grafana is at http://127.0.0.1:3000 and Prometheus at http://127.0.0.1:9090.
 services:
   freshet:
     build: .
@@ -64,7 +65,54 @@ services:
       interval: 5s
       start_period: 2m
 
+  # Prometheus needs the service key, and gets no other file of Freshet's.
+  metrics-key:
+    profiles: [monitoring]
+    image: alpine:3.22
+    command: ["install", "-o", "nobody", "-m", "400", "/data/api-key", "/run/freshet/api-key"]
+    network_mode: none
+    volumes: ["freshet:/data:ro", "metrics-key:/run/freshet"]
+    depends_on:
+      freshet: {condition: service_healthy}
+
+  prometheus:
+    profiles: [monitoring]
+    image: prom/prometheus:v3.5.0
+    ports: ["127.0.0.1:9090:9090"]
+    volumes: ["./deploy/prometheus:/etc/prometheus:ro", "metrics-key:/run/freshet:ro", "prometheus:/prometheus"]
+    depends_on:
+      metrics-key: {condition: service_completed_successfully}
+    healthcheck:
+      test: ["CMD", "wget", "-qO-", "http://127.0.0.1:9090/-/ready"]
+      interval: 5s
+      start_period: 1m
+
+  grafana:
+    profiles: [monitoring]
+    image: grafana/grafana:12.1.0
+    environment:
+      # Anyone on this machine may look, and there is no account with a known password.
+      GF_AUTH_ANONYMOUS_ENABLED: "true"
+      GF_AUTH_DISABLE_LOGIN_FORM: "true"
+      GF_SECURITY_DISABLE_INITIAL_ADMIN_CREATION: "true"
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/freshet.json
+    ports: ["127.0.0.1:3000:3000"]
+    volumes:
+      - ./deploy/grafana/datasources.yml:/etc/grafana/provisioning/datasources/freshet.yml:ro
+      - ./deploy/grafana/dashboards.yml:/etc/grafana/provisioning/dashboards/freshet.yml:ro
+      - ./deploy/grafana/freshet.json:/etc/grafana/dashboards/freshet.json:ro
+      - grafana:/var/lib/grafana
+    depends_on:
+      prometheus: {condition: service_healthy}
+    healthcheck:
+      test: ["CMD", "wget", "-qO-", "http://127.0.0.1:3000/api/health"]
+      interval: 5s
+      start_period: 1m
+
 volumes:
   freshet:
   kafka:
   elasticsearch:
+  metrics-key:
+  prometheus:
+  grafana:

@@ -17,6 +17,9 @@ import (
 )
 
 type commands struct {
+	LogFormat string     `default:"text" enum:"text,json" help:"How the log on standard error is written: text or json."`
+	LogLevel  slog.Level `default:"info" help:"The least that is logged: debug, info, warn or error."`
+
 	Demo     demoCommand     `cmd:"" help:"Serve a generated, lively community from a scratch folder."`
 	Serve    serveCommand    `cmd:"" help:"Run the topology and the HTTP API."`
 	Import   importCommand   `cmd:"" help:"Send CSV, JSON, ActivityStreams or edge lists to a server."`
@@ -43,16 +46,25 @@ type program struct {
 
 func (p *program) printf(format string, args ...any) { _, _ = fmt.Fprintf(p.stdout, format, args...) }
 
+func (c *commands) logger(to io.Writer) *slog.Logger {
+	options := &slog.HandlerOptions{Level: c.LogLevel}
+	if c.LogFormat == "json" {
+		return slog.New(slog.NewJSONHandler(to, options))
+	}
+	return slog.New(slog.NewTextHandler(to, options))
+}
+
 // Main runs the command that the process's arguments name, and exits.
 func Main(extensions []server.Extension) {
-	parsed := kong.Parse(new(commands), kong.DefaultEnvars("FRESHET"), kong.ShortUsageOnError(), kong.Vars{"server": defaultServer},
+	var flags commands
+	parsed := kong.Parse(&flags, kong.DefaultEnvars("FRESHET"), kong.ShortUsageOnError(), kong.Vars{"server": defaultServer},
 		kong.Description("An activity-feed engine. Every flag can also be set in the environment."))
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(50) // A server's heap is mostly long-lived stores. Go's default would double it.
 	}
-	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
+	log := flags.logger(os.Stderr)
 	slog.SetDefault(log)
 	parsed.FatalIfErrorf(parsed.Run(&program{ctx, os.Stdin, os.Stdout, os.Stderr, log, extensions}))
 }

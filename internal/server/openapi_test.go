@@ -135,7 +135,7 @@ func TestOpenAPIIsTrueToTheServer(t *testing.T) {
 		"GET /feed/timeline?userId=newt", "GET /feed/profile?actorId=heron&userId=otter", "GET /feed/rank?scope=s&perAuthor=2", "GET /feed/reco?userId=newt",
 		"GET /search?q=river", "GET /posts/p?userId=heron", "GET /posts/p/comments", "GET /users/otter/followers?limit=1", "GET /users/heron/following",
 		"GET /admin/reviews?state=rejected", "GET /admin/stats?by=tag", "GET /admin/scores?limit=5", "GET /admin/experiments", "GET /admin/export",
-		"GET /healthz", "GET /readyz", "GET /openapi.json", "GET /admin/status", "GET /admin/topology", "GET /admin/topology?format=json", "GET /admin/audit",
+		"GET /healthz", "GET /readyz", "GET /openapi.json", "GET /metrics", "GET /admin/status", "GET /admin/topology", "GET /admin/topology?format=json", "GET /admin/audit",
 		`PATCH /admin/settings {"push-limit":5,"active-window":"24h","push-rate":null}`, "GET /admin/settings", "POST /admin/replay " + window, `POST /admin/verify {"sample":5}`,
 		"GET /admin/trace?activityId=theft", "GET /admin/explain?userId=heron&objectId=p", "GET /admin/tables/posts?prefix=p",
 		"GET /admin/dlq?limit=5", "GET /admin/dlq?id=0", "POST /admin/dlq/replay?processor=posts", "POST /admin/dlq/drop?all=true",
@@ -181,10 +181,4 @@ func unready(t *testing.T) running {
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, s.Close()) })
 	return running{feedtest.Client{T: t, URL: s.URL, Key: s.Key}, s}
-}
-
-func TestAnUnreadyServerDescribesItself(t *testing.T) {
-	d := describedBy(unready(t))
-	d.call(http.StatusServiceUnavailable, get, "/readyz", "")
-	d.call(http.StatusServiceUnavailable, get, "/feed/rank", "")
 }

@@ -50,6 +50,7 @@ type Server struct {
 	base       *topology.Runtime
 	board      *control.Board
 	roster     *roster.Roster
+	meters     *meters
 	questions
 
 	live, standby, leaving atomic.Pointer[stack]
@@ -99,7 +100,7 @@ func (redisLog) Printf(ctx context.Context, format string, args ...any) {
 
 // Start starts an instance and returns once it answers HTTP. ctx bounds only the start.
 func Start(ctx context.Context, o Options, log *slog.Logger, extensions ...Extension) (*Server, error) {
-	s := &Server{Key: o.APIKey, Ready: make(chan struct{}), options: o, extensions: extensions, log: log}
+	s := &Server{Key: o.APIKey, Ready: make(chan struct{}), options: o, extensions: extensions, log: log, meters: newMeters()}
 	if err := s.start(ctx); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
@@ -109,7 +110,7 @@ func Start(ctx context.Context, o Options, log *slog.Logger, extensions ...Exten
 // Drive is [Start] with the topology in a test driver, no listener, and none of an operator's routes.
 func Drive(ctx context.Context, o Options, log *slog.Logger, extensions ...Extension) (*Server, *topology.Driver, error) {
 	o.OneLane = true
-	s := &Server{Key: o.APIKey, options: o, extensions: extensions, log: log}
+	s := &Server{Key: o.APIKey, options: o, extensions: extensions, log: log, meters: newMeters()}
 	var driver *topology.Driver
 	st, err := s.newStack(1), s.claim(ctx)
 	if s.onClose(st.Close); err == nil {
@@ -164,6 +165,7 @@ func (s *Server) start(ctx context.Context) error {
 		return err
 	}
 	s.run(s.supervise, s.keepUp, s.lead, s.auditRegularly, s.expungeRegularly)
+	s.run(s.sampleVisibility)
 	s.serve(listener)
 	return nil
 }

@@ -92,6 +92,7 @@ func (s *Server) openStack(ctx context.Context, generation int, plan control.Pla
 	} else if len(s.options.Kafka) > 0 { // With embedded Kafka, no other process can be running it.
 		kafka.Succeeds = plan.Previous
 	}
+	kafka.Observe = s.observeCommits(st)
 	kafka.Vouch = func(ctx context.Context, topics []topology.TopicID) error {
 		return s.board.Vouch(ctx, generation, topics)
 	}
@@ -111,6 +112,7 @@ func (s *Server) openStack(ctx context.Context, generation int, plan control.Pla
 	}
 	s.addAdminRoutes(st)
 	st.HandleOpenAPI()
+	s.addMetrics(st)
 	st.run(st.paceEvents, st.pacePushes, st.governPushes)
 	return st, nil
 }
@@ -122,10 +124,12 @@ func (s *Server) assemble(ctx context.Context, st *stack, instance api.Instance,
 		return err
 	}
 	st.onClose(config.Cache.Close)
+	config.Cache.AddHook(s.meters.Redis())
 	if config.Index, err = o.openIndex(st.generation); err != nil {
 		return err
 	}
 	st.onClose(config.Index.Close)
+	config.Index = s.meters.Index(config.Index)
 	standard := features(o, *config)
 	graph, err := graphOf(*config, standard, s.extensions)
 	if err != nil {

@@ -347,6 +347,8 @@ paths:
     get: {<<: *public, tags: [operations], operationId: getReadiness, summary: Whether state is restored and reads are right, responses: {"200": *word, "503": {$ref: "#/components/responses/Unavailable"}}}
   /openapi.json:
     get: {<<: *public, tags: [operations], operationId: getOpenAPI, summary: This document, responses: {"200": {description: OpenAPI 3.1., content: {application/json: {schema: {type: object}}}}}}
+  /metrics:
+    get: {<<: *operate, operationId: getMetrics, summary: This instance's metrics, responses: {<<: *keyed, "200": {description: Prometheus's text format., content: {text/plain: {schema: *string}}}}}
   /admin/status:
     get:
       <<: *operate
