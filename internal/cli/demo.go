@@ -1,12 +1,21 @@
 package cli
 
 import (
+	"context"
 	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
+	"net/url"
 	"os"
 	"time"
 
+	"github.com/go-json-experiment/json"
+
 	"github.com/freshetfeed/freshet/codecs"
 	"github.com/freshetfeed/freshet/internal/community"
+	"github.com/freshetfeed/freshet/internal/console"
 	"github.com/freshetfeed/freshet/internal/server"
 )
 
@@ -22,24 +31,31 @@ func (c *demoCommand) Run(p *program) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(options.DataDir)) }()
-	options.Listen, options.APIKey = c.Listen, c.APIKey
+	options.Listen, options.APIKey, options.Reco.RecoVariants = c.Listen, c.APIKey, demoVariants
+	receiver := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	defer receiver.Close()
+	address := netip.MustParseAddrPort(receiver.Listener.Addr().String()).Addr()
+	options.Webhooks.Allow = []netip.Prefix{netip.PrefixFrom(address, address.BitLen())}
 	s, err := server.Start(p, options, p.log, p.extensions...)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
 
-	people, to := community.New(1), &client{url: s.URL, key: s.Key}
-	var history []byte
-	for _, e := range people.History(time.Now()) {
-		history = appendLine(history, e)
+	people := community.New(1)
+	d := demo{people, &client{url: s.URL, key: s.Key}}
+	if err := errors.Join(d.publish(p, people.History(time.Now())...), d.sync(p)); err != nil {
+		return err
 	}
-	if err := errors.Join(to.send(p, history), to.sync(p)); err != nil {
+	if err := d.subscribe(p, receiver.URL); err != nil {
 		return err
 	}
 	curl, reader, author := "curl -H 'Authorization: Bearer "+s.Key+"'", people.Accounts[0], people.Accounts[1]
 	p.printf(`Freshet is serving a generated community of %d accounts at %s
 New posts, likes and shares arrive every second. Ctrl-C stops it and removes its data.
+
+Open the console:
+  %[6]s
 
 Read a timeline:
   %[3]s '%[2]s/feed/timeline?userId=%[4]s&limit=3'
@@ -50,20 +66,91 @@ Post, then read the timeline again:
 Read a profile:
   %[3]s '%[2]s/feed/profile?actorId=%[5]s&limit=3'
 
-`, len(people.Accounts), s.URL, curl, reader, author)
+`, len(people.Accounts), s.URL, curl, reader, author, s.URL+console.Path+"#key="+url.QueryEscape(s.Key))
 
-	ticker := time.NewTicker(300 * time.Millisecond)
+	ticker := time.NewTicker(250 * time.Millisecond)
 	defer ticker.Stop()
-	for {
+	for tick := 0; ; tick++ {
 		select {
 		case <-p.Done():
 			return nil
 		case now := <-ticker.C:
-			if err := to.send(p, appendLine(nil, people.Next(now))); err != nil && p.Err() == nil {
+			err := d.publish(p, people.Next(now))
+			if err == nil && tick%4 == 0 {
+				err = d.visit(p, people.Anyone())
+			}
+			if err != nil && p.Err() == nil {
 				return err
 			}
 		}
 	}
+}
+
+const demoVariants = `[{"name":"control","share":1},{"name":"fresh","share":1,"weights":{"freshness":1}}]`
+
+// demo plays a community's part, through the API as an app would.
+type demo struct {
+	people *community.Community
+	*client
+}
+
+func (d demo) publish(ctx context.Context, events ...codecs.Event) error {
+	if len(events) == 0 {
+		return nil
+	}
+	var body []byte
+	for _, e := range events {
+		body = appendLine(body, e)
+	}
+	return d.send(ctx, body)
+}
+
+// subscribe adds a webhook, gives it something to deliver, and asks for that again.
+func (d demo) subscribe(ctx context.Context, receiver string) error {
+	var webhook struct {
+		ID      string    `json:"webhookId"`
+		Created time.Time `json:"createdAt"`
+	}
+	reply, err := d.call(ctx, http.MethodPost, "/webhooks", fmt.Appendf(nil, `{"url":%q,"ownerId":"demo"}`, receiver+"/activity"))
+	if err != nil {
+		return err
+	} else if err := json.Unmarshal(reply, &webhook); err != nil {
+		return err
+	}
+	var events []codecs.Event
+	for range 12 {
+		events = append(events, d.people.Next(time.Now()))
+	}
+	if err := errors.Join(d.publish(ctx, events...), d.sync(ctx)); err != nil {
+		return err
+	}
+	window := fmt.Appendf(nil, `{"from":%q,"to":%q}`, webhook.Created.Format(time.RFC3339Nano), time.Now().Format(time.RFC3339Nano))
+	_, err = d.call(ctx, http.MethodPost, "/webhooks/"+webhook.ID+"/replay", window)
+	return err
+}
+
+// visit has a reader open their timeline and their recommendations, and like some of those.
+func (d demo) visit(ctx context.Context, reader string) error {
+	var page struct {
+		Entries []struct {
+			ObjectID string `json:"objectId"`
+		} `json:"entries"`
+	}
+	query := "?limit=8&userId=" + url.QueryEscape(reader)
+	if _, err := d.call(ctx, http.MethodGet, "/feed/timeline"+query, nil); err != nil {
+		return err
+	}
+	reply, err := d.call(ctx, http.MethodGet, "/feed/reco"+query, nil)
+	if err != nil {
+		return err
+	} else if err := json.Unmarshal(reply, &page); err != nil {
+		return err
+	}
+	var posts []string
+	for _, e := range page.Entries {
+		posts = append(posts, e.ObjectID)
+	}
+	return d.publish(ctx, d.people.Browse(reader, posts, time.Now())...)
 }
 
 func appendLine(body []byte, e codecs.Event) []byte { return append(e.AppendJSON(body), '\n') }

@@ -44,7 +44,7 @@ func guarded(t *testing.T) server.Options {
 
 // lesserRoutes are all that ask for less than the service key. Opening another is a decision, made here.
 var lesserRoutes = map[api.Access][]string{
-	api.Public: {"GET /healthz", "GET /readyz", "GET /openapi.json", "GET /open/{name}"},
+	api.Public: {"GET /healthz", "GET /readyz", "GET /openapi.json", "GET /open/{name}", "GET /", "GET /console", "GET /console/{file:.*}"},
 	api.Ingest: {"POST /events"},
 	api.Read: {
 		"GET /feed/timeline", "GET /feed/profile", "GET /feed/rank", "GET /feed/reco", "GET /search", "GET /posts/{id:.+}",

@@ -15,5 +15,5 @@ type feature struct {
 }
 
 func features(o Options, c processors.Config) []feature {
-	return []feature{hotFeature(o, c), recoFeature(o, c), webhookFeature(o, c)}
+	return []feature{hotFeature(o, c), recoFeature(o, c), webhookFeature(o, c), consoleFeature()}
 }

@@ -147,6 +147,7 @@ func TestOpenAPIIsTrueToTheServer(t *testing.T) {
 	testenv.Await(t, "a delivery", func() bool { return strings.Contains(s.Expect(ok, get, hook+"/attempts", "").Body, "messageId") })
 	d.call(ok, get, hook+"/attempts", "")
 	d.call(ok, get, "/replays/"+d.call(http.StatusAccepted, post, hook+"/replay", window)["jobId"], "")
+	d.call(ok, get, hook+"/replays", "")
 	d.call(http.StatusNoContent, http.MethodDelete, hook, "")
 
 	d.call(http.StatusNotFound, get, hook, "")

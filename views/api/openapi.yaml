@@ -257,6 +257,19 @@ paths:
         <<: [*refusable, *found]
         "202": {description: The job is open., headers: *location, content: {application/json: {schema: {type: object, required: [jobId], properties: {jobId: *string}}}}}
         "409": {description: Another job runs for this webhook., content: *problem}
+  /webhooks/{id}/replays:
+    get:
+      <<: *hook
+      operationId: listReplayJobs
+      summary: A webhook's replays
+      parameters: [*id]
+      responses:
+        <<: [*keyed, *found]
+        "200":
+          description: The 50 that were last at work, the latest first.
+          content:
+            application/json:
+              schema: {type: object, required: [replays, total], properties: {total: *integer, replays: {type: array, items: {$ref: "#/components/schemas/ReplayJob"}}}}
   /replays/{id}:
     get:
       <<: *hook

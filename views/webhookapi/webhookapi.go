@@ -22,6 +22,7 @@ import (
 const (
 	maxBodyBytes = 1 << 20
 	maxAttempts  = 50
+	maxJobs      = 50
 )
 
 type routes struct{ *courier.Courier }
@@ -38,6 +39,7 @@ func Add(a *api.API, c *courier.Courier) {
 		"POST /webhooks/{id}/rotate":  h.rotate,
 		"GET /webhooks/{id}/attempts": h.attempts,
 		"POST /webhooks/{id}/replay":  h.replay,
+		"GET /webhooks/{id}/replays":  h.jobs,
 		"GET /replays/{id}":           h.job,
 	} {
 		method, path, _ := strings.Cut(route, " ")
@@ -227,23 +229,51 @@ func (h routes) replay(w http.ResponseWriter, r *http.Request) error {
 	return api.WriteJSON(w, http.StatusAccepted, map[string]string{"jobId": id})
 }
 
+// job is a replay job as callers see it.
+type job struct {
+	JobID       string         `json:"jobId"`
+	WebhookID   string         `json:"webhookId"`
+	State       webhooks.State `json:"state"`
+	Delivered   int64          `json:"delivered"`
+	From        time.Time      `json:"from"`
+	To          time.Time      `json:"to"`
+	Reached     time.Time      `json:"reached"`
+	Worker      string         `json:"worker,omitempty"`
+	HeartbeatAt time.Time      `json:"heartbeatAt"`
+	Error       string         `json:"error,omitempty"`
+}
+
+func showJob(id string, t webhooks.Task) job {
+	webhookID, _ := webhooks.WebhookOf(id)
+	return job{id, webhookID, t.State, t.Delivered, t.From.Time(), t.To.Time(), max(t.From, t.Through).Time(), t.Worker, t.Heartbeat.Time(), t.Failure}
+}
+
 func (h routes) job(w http.ResponseWriter, r *http.Request) error {
 	id := api.PathValue(r, "id")
 	t, err := h.Job(r.Context(), id)
 	if err != nil {
 		return err
 	}
-	webhookID, _ := webhooks.WebhookOf(id)
+	return api.WriteJSON(w, http.StatusOK, showJob(id, t))
+}
+
+func (h routes) jobs(w http.ResponseWriter, r *http.Request) error {
+	webhookID := api.PathValue(r, "id")
+	tasks, err := h.Tasks(r.Context(), webhookID)
+	if err != nil {
+		return err
+	}
+	var all []job
+	for id, t := range tasks {
+		if id != webhookID && t.State != webhooks.Proposed && t.State != webhooks.Withdrawn {
+			all = append(all, showJob(id, t))
+		}
+	}
+	slices.SortFunc(all, func(a, b job) int {
+		return cmp.Or(b.HeartbeatAt.Compare(a.HeartbeatAt), strings.Compare(a.JobID, b.JobID))
+	})
 	return api.WriteJSON(w, http.StatusOK, struct {
-		JobID       string         `json:"jobId"`
-		WebhookID   string         `json:"webhookId"`
-		State       webhooks.State `json:"state"`
-		Delivered   int64          `json:"delivered"`
-		From        time.Time      `json:"from"`
-		To          time.Time      `json:"to"`
-		Reached     time.Time      `json:"reached"`
-		Worker      string         `json:"worker,omitempty"`
-		HeartbeatAt time.Time      `json:"heartbeatAt"`
-		Error       string         `json:"error,omitempty"`
-	}{id, webhookID, t.State, t.Delivered, t.From.Time(), t.To.Time(), max(t.From, t.Through).Time(), t.Worker, t.Heartbeat.Time(), t.Failure})
+		Replays []job `json:"replays"`
+		Total   int   `json:"total"`
+	}{all[:min(len(all), maxJobs)], len(all)})
 }
