@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"os"
 	"regexp"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -50,6 +51,9 @@ func (s scrape) requireDeployed() {
 		names := regexp.MustCompile(`[^:\w]((?:freshet|process|go)_\w+)`).FindAllSubmatch(text, -1)
 		require.Greater(s.t, len(names), 10, file)
 		for _, name := range names {
+			if runtime.GOOS != "linux" && strings.HasPrefix(string(name[1]), "process_") {
+				continue // Other systems tell less of a process.
+			}
 			exported := regexp.MustCompile(`(?m)^` + string(name[1]) + `(_bucket)?[{ ]`)
 			require.True(s.t, exported.MatchString(s.text), "%s names %s", file, name[1])
 		}
