@@ -24,6 +24,8 @@ type Config struct {
 	Push *push.Governor
 	// Lane paces views and bulk events.
 	Lane *pace.Pacer
+	// CardBytes bounds what reads keep decoded.
+	CardBytes int
 	// Began is when the generation was asked for, and FirstEvent the offset of the inbox that it begins at.
 	Began      codecs.Time
 	FirstEvent func() int64
@@ -32,7 +34,10 @@ type Config struct {
 }
 
 // Standard returns the groups behind timelines. Packages hot, reco and webhooks each list their own, which stand on these.
-func Standard(c Config) []topology.Part {
+func Standard(c Config) []topology.Part { return append(Unindexed(c), searchsink.Group(c.Index)) }
+
+// Unindexed is [Standard] without the search sink.
+func Unindexed(c Config) []topology.Part {
 	return []topology.Part{
 		ingest.Parser(c.FirstEvent, c.Lane),
 		ingest.Admitter(c.Lane),
@@ -45,6 +50,5 @@ func Standard(c Config) []topology.Part {
 		tiers.Group(c.Push),
 		fanout.Group(c.Push),
 		cachesink.Group(c.Cache),
-		searchsink.Group(c.Index),
 	}
 }

@@ -60,6 +60,7 @@ func (r *Runtime) Rerun(group string, run int) (reset bool) {
 	p.run.Store(int64(run))
 	if replica := r.replicas[p.changelog]; replica != nil {
 		replica.ready.Store(false)
+		replica.db.Outdate()
 	}
 	if m := p.member.Load(); m != nil {
 		if s := m.session.Load(); s != nil {

@@ -72,6 +72,22 @@ func (v *View[V]) Scan(prefix, from string, visit func(key string, value V) bool
 	return undecodable
 }
 
+// Stamp tells whether some keys of a view may have changed, for a program that keeps what it has made of them.
+type Stamp struct {
+	counter *atomic.Uint32
+	count   uint32
+}
+
+// Stamp covers a key that holds no NUL and all that begin with it and a NUL; or with "", the whole table. Take it before
+// reading them.
+func (v *View[V]) Stamp(key string) Stamp {
+	counter := v.copy.db.Counter(v.copy.space.raw(key))
+	return Stamp{counter, counter.Load()}
+}
+
+// Fresh reports whether the keys are as they were when the stamp was taken.
+func (s Stamp) Fresh() bool { return s.counter.Load() == s.count }
+
 // tableCopy reads one table from a store that follows its changelog.
 type tableCopy struct {
 	db    *store.DB
@@ -101,6 +117,7 @@ type replica struct {
 }
 
 func openReplica(keeper *plan, options store.Options) (*replica, error) {
+	options.Stamped = true
 	db, err := store.Open(options)
 	if err != nil {
 		return nil, err

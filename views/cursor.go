@@ -5,6 +5,8 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"errors"
+	"hash"
+	"sync"
 	"time"
 
 	"github.com/freshetfeed/freshet/codecs"
@@ -35,7 +37,11 @@ func (p *place) Wire(w *codecs.Wire) {
 }
 
 // cursors signs places. The scope, which names feed and reader, is signed with the place but not carried.
-type cursors struct{ key []byte }
+type cursors struct{ macs *sync.Pool }
+
+func newCursors(key []byte) cursors {
+	return cursors{&sync.Pool{New: func() any { return hmac.New(sha256.New, key) }}}
+}
 
 var (
 	placeCodec     = codecs.Binary[place]()
@@ -43,10 +49,12 @@ var (
 )
 
 func (c cursors) signature(scope string, body []byte) []byte {
-	mac := hmac.New(sha256.New, c.key)
-	mac.Write([]byte(scope + "\x01")) // No id holds this byte.
-	mac.Write(body)
-	return mac.Sum(nil)[:signatureBytes]
+	mac := c.macs.Get().(hash.Hash)
+	defer c.macs.Put(mac)
+	mac.Reset()
+	text := make([]byte, 0, sha256.Size+len(scope)+1+len(body))
+	mac.Write(append(append(append(text, scope...), 1), body...)) // No id holds the byte 1.
+	return mac.Sum(text)[:signatureBytes]
 }
 
 func (c cursors) sign(scope string, last codecs.Ref, now time.Time) string {

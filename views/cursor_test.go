@@ -10,7 +10,7 @@ import (
 )
 
 var (
-	signer = cursors{[]byte("secret")}
+	signer = newCursors([]byte("secret"))
 	issued = time.Unix(1_800_000_000, 0)
 	last   = codecs.Ref{At: 42, ActivityID: "e1"}
 )
@@ -26,7 +26,7 @@ func TestACursorIsGoodForItsScopeAndTimeOnly(t *testing.T) {
 	require.ErrorIs(t, err, ErrCursorExpired)
 	_, err = signer.open("other", cursor, issued)
 	require.ErrorAs(t, err, new(BadQuery))
-	_, err = cursors{[]byte("another secret")}.open("scope", cursor, issued)
+	_, err = newCursors([]byte("another secret")).open("scope", cursor, issued)
 	require.ErrorAs(t, err, new(BadQuery))
 }
 

@@ -15,45 +15,58 @@ type Entry struct {
 	// Totals, Liked and Shared are about the post, for a share too. A comment has none.
 	Totals        totals.Totals
 	Liked, Shared bool
+
+	asRead []byte // the post's card's JSON
 }
 
 // entry reads what a ref points to, if it still stands and the viewer may see it. With followed set, the reader must
 // be, or follow, the account that posted or shared.
 func (v viewer) entry(ref codecs.Ref, followed bool) (entry Entry, visible bool, err error) {
-	post, err := v.feeds.posts.Get(ref.PostID)
-	s, visible, err := v.sees(&post, err)
-	if !visible {
-		return entry, false, err
+	visible, err = v.read(&entry, ref, followed)
+	return entry, visible, err
+}
+
+// read is [viewer.entry] into a zero entry, which it leaves so unless it reports true.
+func (v viewer) read(entry *Entry, ref codecs.Ref, followed bool) (bool, error) {
+	post, s, err := v.post(ref.PostID)
+	if post == nil {
+		return false, err
 	}
-	entry.Event = post.Event
+	shown := &post.Event
 	if ref.Sharer != "" {
-		entry.Object = new(post.Event)
-		if entry.Event, err = v.feeds.shares.Get(codecs.Pair(ref.PostID, ref.Sharer)); err == nil {
+		shown = new(codecs.Event)
+		if *shown, err = v.feeds.shares.Get(codecs.Pair(ref.PostID, ref.Sharer)); err == nil {
 			s, err = v.standing(ref.Sharer)
 		}
 	}
 	// Another id here is a later share or unshare, or the post that claimed the id first.
-	current := entry.ActivityID == ref.ActivityID && entry.PublishAt == ref.At
+	current := shown.ActivityID == ref.ActivityID && shown.PublishAt == ref.At
 	if err != nil || !current || s.hidden() || followed && !s.self && !s.follows {
-		return Entry{}, false, err
+		return false, err
 	}
-	err = v.engage(&entry, ref.PostID)
-	return entry, err == nil, err
+	liked, shared, err := v.engagement(ref.PostID, post.totals)
+	if err != nil {
+		return false, err
+	}
+	if entry.Event, entry.Totals, entry.Liked, entry.Shared, entry.asRead = *shown, post.totals, liked, shared, post.json; ref.Sharer != "" {
+		entry.Object = new(post.Event)
+	}
+	return true, nil
 }
 
-// engage adds a post's totals, and the reader's part in them.
-func (v viewer) engage(entry *Entry, post string) (err error) {
-	if entry.Totals, err = v.feeds.totals.Get(post); err != nil || v.reader == "" || entry.Totals.Like+entry.Totals.Share == 0 {
-		return err
+// engagement returns the reader's part in a post's totals.
+func (v viewer) engagement(post string, t totals.Totals) (liked, shared bool, err error) {
+	if v.reader != "" && t.Like > 0 {
+		var like codecs.Switch
+		like, err = v.feeds.likes.Get(codecs.Pair(post, v.reader))
+		liked = like.On
 	}
-	key := codecs.Pair(post, v.reader)
-	like, err := v.feeds.likes.Get(key)
-	if entry.Liked = like.On; err == nil && entry.Totals.Share > 0 {
+	if v.reader != "" && t.Share > 0 && err == nil {
 		var share codecs.Event
-		share, err = v.feeds.shares.Get(key)
-		entry.Shared = share.Verb == codecs.Share
+		share, err = v.feeds.shares.Get(codecs.Pair(post, v.reader))
+		shared = share.Verb == codecs.Share
 	}
-	return err
+	return liked, shared, err
 }
 
 // AppendJSON adds the entry as a JSON object.
@@ -65,16 +78,27 @@ func (e *Entry) AppendFields(b []byte) []byte {
 		return b
 	}
 	if e.Object != nil {
-		b = append(e.appendEngagement(e.Object.AppendFields(append(b, `,"object":{`...))), '}')
+		b = append(e.appendViewer(appendTotals(e.Object.AppendFields(append(b, `,"object":{`...)), e.Totals)), '}')
 	}
-	return e.appendEngagement(b)
+	return e.appendViewer(appendTotals(b, e.Totals))
 }
 
-func (e *Entry) appendEngagement(b []byte) []byte {
-	b = strconv.AppendInt(append(b, `,"totals":{"like":`...), int64(e.Totals.Like), 10)
-	b = strconv.AppendInt(append(b, `,"comment":`...), int64(e.Totals.Comment), 10)
-	b = strconv.AppendInt(append(b, `,"share":`...), int64(e.Totals.Share), 10)
-	b = strconv.AppendBool(append(b, `},"viewer":{"liked":`...), e.Liked)
+// AppendAsRead is a quicker [Entry.AppendFields] for an entry that has not been changed since it was read.
+func (e *Entry) AppendAsRead(b []byte) []byte {
+	if e.asRead == nil || e.Object != nil {
+		return e.AppendFields(b)
+	}
+	return e.appendViewer(append(b, e.asRead...))
+}
+
+func appendTotals(b []byte, t totals.Totals) []byte {
+	b = strconv.AppendInt(append(b, `,"totals":{"like":`...), int64(t.Like), 10)
+	b = strconv.AppendInt(append(b, `,"comment":`...), int64(t.Comment), 10)
+	return append(strconv.AppendInt(append(b, `,"share":`...), int64(t.Share), 10), '}')
+}
+
+func (e *Entry) appendViewer(b []byte) []byte {
+	b = strconv.AppendBool(append(b, `,"viewer":{"liked":`...), e.Liked)
 	return append(strconv.AppendBool(append(b, `,"shared":`...), e.Shared), '}')
 }
 

@@ -29,12 +29,15 @@ func (f *Feeds) Explain(ctx context.Context, reader, postID string) (e Explanati
 	if err := errors.Join(checkID("userId", reader), checkID("objectId", postID)); err != nil {
 		return e, err
 	}
-	v := viewer{feeds: f, reader: reader}
+	v, err := f.viewer(reader, "")
+	if err != nil {
+		return e, err
+	}
 	post, exists, err := f.posts.Find(postID)
 	if e.because(!exists, "no post has this id; if it was accepted, it has not got this far"); !exists {
 		return e, err
 	}
-	if _, e.Visible, err = v.sees(&post, nil); err != nil {
+	if _, e.Visible, err = f.VisiblePost(reader, postID); err != nil {
 		return e, err
 	}
 	e.because(post.Deleted, "it was deleted")

@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/maypok86/otter/v2"
+
 	"github.com/freshetfeed/freshet/codecs"
 	"github.com/freshetfeed/freshet/internal/cache"
 	"github.com/freshetfeed/freshet/internal/control"
@@ -70,6 +72,8 @@ type Feeds struct {
 	settled atomic.Int64 // everything below this offset of the inbox shows on every read
 	syncs   atomic.Int64 // counts the times that lists have been outdated
 	ranks   ranks
+	cards   decks
+	orders  *otter.Cache[string, *Order]
 	cursors cursors
 	era     int
 	queue   warmQueue
@@ -80,8 +84,9 @@ type Feeds struct {
 // Open returns the feeds of a running topology. They are right once [Feeds.Sync] has returned for the first time.
 func Open(ctx context.Context, host topology.Host, c processors.Config, log *slog.Logger) (*Feeds, error) {
 	f := &Feeds{host: host, cache: c.Cache, index: c.Index, push: c.Push, log: log}
-	var keyErr, eraErr error
-	f.cursors.key, keyErr = control.CursorKey(ctx, host)
+	var eraErr error
+	key, keyErr := control.CursorKey(ctx, host)
+	f.cursors = newCursors(key)
 	f.era, eraErr = control.CacheEra(ctx, host, c.Cache.Identity())
 	err := errors.Join(keyErr, eraErr,
 		ingest.Progress.Bind(host, &f.progress), erasure.Gone.Bind(host, &f.gone),
@@ -94,6 +99,8 @@ func Open(ctx context.Context, host topology.Host, c processors.Config, log *slo
 	if err != nil {
 		return nil, err
 	}
+	f.dealCards(c.CardBytes * 7 / 8)
+	f.orders = newOrders(c.CardBytes / 8)
 	f.queue.waiting = make(chan struct{}, 1)
 	ctx, f.stop = context.WithCancel(context.WithoutCancel(ctx))
 	f.running.Go(func() { f.runWarmer(ctx) })

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/maypok86/otter/v2"
 
 	"github.com/freshetfeed/freshet/codecs"
 )
@@ -104,7 +105,7 @@ func (b bookmark) minute() int64 { return b.expires.Time().Unix() / 60 }
 var bookmarkCodec = codecs.Binary[bookmark]()
 
 // RankedPage returns a page of a ranking as a reader, who may be empty, sees it now. If there is more, the order is kept
-// in Redis, where any instance finds it.
+// here and in Redis, where any instance finds it.
 func (f *Feeds) RankedPage(ctx context.Context, r Ranking, q Query) (Page, error) {
 	limit, err := q.size()
 	if err != nil {
@@ -115,11 +116,17 @@ func (f *Feeds) RankedPage(ctx context.Context, r Ranking, q Query) (Page, error
 	if err != nil {
 		return Page{}, err
 	}
-	page, v := Page{Members: order.members}, viewer{feeds: f, reader: q.Reader}
+	v, err := f.viewer(q.Reader, "")
+	if err != nil {
+		return Page{}, err
+	}
+	page := Page{Members: order.members, Entries: make([]Entry, 0, limit+1), EntryMembers: make([]string, 0, limit)}
 	for _, place := range order.places[min(at.next, len(order.places)):] {
-		entry, visible, err := v.entry(place.Ref, false)
+		entry := &page.Entries[:len(page.Entries)+1][len(page.Entries)]
+		*entry = Entry{}
+		visible, err := v.read(entry, place.Ref, false)
 		if visible && r.Keep != nil {
-			visible, err = r.Keep(&entry)
+			visible, err = r.Keep(entry)
 		}
 		switch {
 		case err != nil:
@@ -127,9 +134,10 @@ func (f *Feeds) RankedPage(ctx context.Context, r Ranking, q Query) (Page, error
 		case visible && len(page.Entries) == limit:
 			body, _ := bookmarkCodec.Append(nil, at)
 			page.Cursor = f.cursors.seal(scope, body)
-			return page, f.keep(ctx, order, at.minute())
+			f.keep(ctx, order, at.minute())
+			return page, nil
 		case visible:
-			page.Entries, page.EntryMembers = append(page.Entries, entry), append(page.EntryMembers, place.Extra)
+			page.Entries, page.EntryMembers = page.Entries[:len(page.Entries)+1], append(page.EntryMembers, place.Extra)
 		}
 		at.next++
 	}
@@ -151,25 +159,36 @@ func (f *Feeds) resume(ctx context.Context, r Ranking, scope, cursor string) (*O
 	if codecs.TimeOf(time.Now()) > at.expires {
 		return nil, at, ErrCursorExpired
 	}
+	if order, known := f.orders.GetIfPresent(at.order); known {
+		return order, at, nil
+	}
 	data, err := f.cache.Order(ctx, at.minute(), at.order)
 	if err != nil {
 		return nil, at, err
 	} else if data == nil {
 		return nil, at, ErrCursorExpired
 	}
-	order := &Order{id: at.order}
+	order := &Order{id: at.order, data: data}
 	order.stored.Store(at.minute())
-	order.orderData, err = orderCodec.Parse(data)
+	if order.orderData, err = orderCodec.Parse(data); err == nil {
+		f.orders.Set(order.id, order)
+	}
 	return order, at, err
 }
 
-func (f *Feeds) keep(ctx context.Context, order *Order, minute int64) error {
+// keep does not fail: without Redis, the cursor is good on this instance.
+func (f *Feeds) keep(ctx context.Context, order *Order, minute int64) {
 	if order.stored.Load() == minute {
-		return nil
+		return
 	}
-	err := f.cache.PutOrder(ctx, minute, order.id, order.data)
-	if err == nil {
+	f.orders.Set(order.id, order)
+	if err := f.cache.PutOrder(ctx, minute, order.id, order.data); err == nil {
 		order.stored.Store(minute)
 	}
-	return err
+}
+
+func newOrders(budget int) *otter.Cache[string, *Order] {
+	return otter.Must(&otter.Options[string, *Order]{
+		MaximumWeight: uint64(max(budget, 1<<20)), Weigher: func(_ string, o *Order) uint32 { return uint32(cardBytes + 3*len(o.data)) },
+	})
 }

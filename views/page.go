@@ -78,25 +78,23 @@ func (v viewer) page(ctx context.Context, feed string, q Query, followed bool, s
 			return page, err
 		}
 	}
-	page.Entries = make([]Entry, 0, q.Limit)
-	for n := q.Limit + 4; ; n = min(4*n, 2000) {
+	entries, taken := make([]Entry, q.Limit+1), 0
+	for n := q.Limit + 2; ; n = min(4*n, 2000) {
 		refs, last, err := source(ctx, after, n)
 		if err != nil {
 			return Page{}, err
 		}
 		for _, after = range refs {
-			switch entry, visible, err := v.entry(after, followed); {
-			case err != nil:
+			if visible, err := v.read(&entries[taken], after, followed); err != nil {
 				return Page{}, err
-			case visible && len(page.Entries) == q.Limit:
-				page.Cursor = v.feeds.cursors.sign(scope, page.Entries[q.Limit-1].Ref(), time.Now())
-				return page, nil
-			case visible:
-				page.Entries = append(page.Entries, entry)
+			} else if visible && taken == q.Limit {
+				return Page{Entries: entries[:taken:taken], Cursor: v.feeds.cursors.sign(scope, entries[taken-1].Ref(), time.Now())}, nil
+			} else if visible {
+				taken++
 			}
 		}
 		if last {
-			return page, nil
+			return Page{Entries: entries[:taken]}, nil
 		}
 	}
 }
@@ -111,7 +109,10 @@ func (f *Feeds) Profile(ctx context.Context, actor string, q Query) (Page, error
 	if err := checkID("actorId", actor); err != nil {
 		return Page{}, err
 	}
-	v := viewer{f, q.Reader, actor}
+	v, err := f.viewer(q.Reader, actor)
+	if err != nil {
+		return Page{}, err
+	}
 	return v.page(ctx, codecs.Pair("profile", actor), q, false, func(ctx context.Context, after codecs.Ref, n int) ([]codecs.Ref, bool, error) {
 		if s, err := v.standing(actor); err != nil || s.hidden() {
 			return nil, true, err

@@ -21,7 +21,10 @@ func (f *Feeds) open(postID, reader string) (viewer, Entry, error) {
 	if err != nil {
 		return viewer{}, Entry{}, err
 	}
-	v := viewer{feeds: f, reader: reader, opened: post.ActorID}
+	v, err := f.viewer(reader, post.ActorID)
+	if err != nil {
+		return viewer{}, Entry{}, err
+	}
 	entry, visible, err := v.entry(codecs.Ref{At: post.PublishAt, ActivityID: post.ActivityID, PostID: postID}, false)
 	if err == nil && !visible {
 		err = ErrNotFound
@@ -50,7 +53,7 @@ func (f *Feeds) Comments(postID string, q Query) (Page, error) {
 		var failed error
 		err := f.threads.Scan(codecs.Pair(postID, ""), from, func(_, id string) bool {
 			comment, err := f.comments.Get(id)
-			_, visible, err := v.sees(&comment, err)
+			visible, err := v.sees(&comment, err)
 			failed = err
 			return err == nil && (!visible || add(Entry{Event: comment.Event}))
 		})

@@ -122,6 +122,10 @@ func (f *Feeds) Frozen(postID string) (bool, error) {
 func (f *Feeds) suggest(ctx context.Context, reader string, entries []Entry, n int) (suggested []Entry) {
 	ctx, cancel := context.WithTimeout(ctx, suggestTimeout)
 	defer cancel()
+	v, err := f.viewer(reader, "")
+	if err != nil {
+		return nil
+	}
 	for _, source := range []func(context.Context) ([]codecs.Ref, error){f.HotRefs, f.RecentRefs} {
 		refs, err := source(ctx)
 		if err != nil {
@@ -132,7 +136,7 @@ func (f *Feeds) suggest(ctx context.Context, reader string, entries []Entry, n i
 			if slices.ContainsFunc(entries, same) || slices.ContainsFunc(suggested, same) {
 				continue
 			}
-			entry, visible, _ := viewer{feeds: f, reader: reader}.entry(ref, false)
+			entry, visible, _ := v.entry(ref, false)
 			if frozen, err := f.Frozen(ref.PostID); !visible || frozen || err != nil || entry.ActorID == reader {
 				continue
 			}

@@ -24,7 +24,11 @@ func (f *Feeds) Search(ctx context.Context, text string, q Query) (Page, error) 
 	if q.Reader == "" && len(terms) > 0 {
 		terms = append(terms, search.Public) // It only spares work: the viewer decides.
 	}
-	return viewer{feeds: f, reader: q.Reader}.page(ctx, feed, q, false, func(ctx context.Context, after codecs.Ref, n int) ([]codecs.Ref, bool, error) {
+	v, err := f.viewer(q.Reader, "")
+	if err != nil {
+		return Page{}, err
+	}
+	return v.page(ctx, feed, q, false, func(ctx context.Context, after codecs.Ref, n int) ([]codecs.Ref, bool, error) {
 		if len(terms) == 0 {
 			return nil, true, nil
 		}

@@ -2,8 +2,6 @@ package views
 
 import (
 	"context"
-	"fmt"
-	"slices"
 	"time"
 
 	"github.com/freshetfeed/freshet/codecs"
@@ -28,7 +26,7 @@ func (f *Feeds) Timeline(ctx context.Context, q Query) (Page, error) {
 	if err != nil {
 		return Page{}, err
 	}
-	v, t := viewer{feeds: f, reader: q.Reader}, &timeline{Feeds: f, readerState: state, cached: state.token != ""}
+	v, t := state.viewer, &timeline{Feeds: f, readerState: state, cached: state.token != ""}
 	feed, source := "timeline", refSource(t.next)
 	if q.Since != "" {
 		feed, source = "arrivals", v.arrivals(source, since)
@@ -56,8 +54,7 @@ func (f *Feeds) Timeline(ctx context.Context, q Query) (Page, error) {
 }
 
 type readerState struct {
-	reader    string
-	following int
+	viewer
 	// token is what a cached timeline must have been filled for: the reader's present spell of pushes, and every follow
 	// so far. It is empty if the reader is not pushed to.
 	token string
@@ -68,17 +65,16 @@ type readerState struct {
 }
 
 func (f *Feeds) readerState(reader string) (readerState, error) {
-	spell, active, err := f.active.Find(reader)
+	v, err := f.viewer(reader, "")
 	if err != nil {
 		return readerState{}, err
 	}
-	account, err := f.accounts.Get(reader)
 	settings := f.push.Settings()
-	state := readerState{reader: reader, following: account.Following, fading: !spell.Covers(time.Now(), settings.Window), pulls: settings.Pulls(reader)}
-	if active && !state.pulls {
-		state.token = fmt.Sprintf("%x.%x.%x", f.era, spell.Since, account.Begun)
+	state := readerState{viewer: v, fading: !v.card.spell.Covers(time.Now(), settings.Window), pulls: settings.Pulls(reader)}
+	if !state.pulls {
+		state.token = v.card.token
 	}
-	return state, err
+	return state, nil
 }
 
 // timeline is the source of one page's refs.
@@ -122,59 +118,4 @@ func (f *Feeds) followed(reader string, keep func(graph.Tie) bool) ([]string, er
 		return true
 	})
 	return authors, err
-}
-
-// withPulled merges the pulled authors' entries into a stretch of pushed ones. The result reaches only as far back as
-// the shallowest source, since below that another may have entries still to come.
-func (t *timeline) withPulled(refs []codecs.Ref, whole bool, after codecs.Ref, n int) ([]codecs.Ref, bool, error) {
-	authors, err := t.followedAndPulled()
-	if err != nil {
-		return nil, false, err
-	}
-	for _, author := range authors {
-		prefix, known, taken := codecs.Pair(author, ""), len(refs), 0
-		err := t.pulled.Scan(prefix, prefix+after.SortKey()+"\x00", func(_ string, ref codecs.Ref) bool {
-			if !whole && ref.Compare(refs[known-1]) > 0 {
-				return false
-			}
-			refs, taken = append(refs, ref), taken+1
-			return taken <= n
-		})
-		if err != nil {
-			return nil, false, err
-		}
-		slices.SortFunc(refs, codecs.Ref.Compare)
-		if refs = slices.Compact(refs); len(refs) > n { // A fill caches pulled entries too.
-			refs, whole = refs[:n], false
-		}
-	}
-	return refs, whole, nil
-}
-
-// followedAndPulled intersects two sets, either of which may be large, by walking the smaller.
-func (t *timeline) followedAndPulled() ([]string, error) {
-	var pulled []string
-	err := t.pulledAuthors.Scan("", "", func(author, _ string) bool {
-		pulled = append(pulled, author)
-		return len(pulled) <= t.following+1
-	})
-	candidates, qualifies := pulled, func(author string) (bool, error) {
-		tie, err := t.ties.Get(codecs.Pair(t.reader, author))
-		return tie.Follow.On || author == t.reader, err
-	}
-	if err == nil && len(pulled) > t.following+1 {
-		candidates, err = t.followed(t.reader, anyTie)
-		qualifies = func(author string) (bool, error) {
-			_, found, err := t.pulledAuthors.Find(author)
-			return found, err
-		}
-	}
-	both := slices.DeleteFunc(candidates, func(author string) bool {
-		var ok bool
-		if err == nil {
-			ok, err = qualifies(author)
-		}
-		return !ok
-	})
-	return both, err
 }

@@ -216,7 +216,7 @@ func (f *Feeds) verifyCache(ctx context.Context, reader string, entries map[stri
 			if err != nil {
 				return nil, err
 			}
-			if _, visible, err := (viewer{feeds: f, reader: reader}).entry(ref, true); err != nil {
+			if _, visible, err := state.entry(ref, true); err != nil {
 				return nil, err
 			} else if visible && !pulled {
 				missing = append(missing, ref)

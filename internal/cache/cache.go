@@ -49,6 +49,7 @@ type Timelines struct {
 	cap     int
 	run     atomic.Pointer[string] // of a single server, and otherwise nil
 	reads   *breaker.Breaker
+	trips   trips
 	trims   trimCounts
 	orders  orderMinutes
 }
@@ -74,7 +75,7 @@ func (s summit) vouches(token string) bool {
 // top reads a set's top member and the n below it, at one instant with some other commands on the set.
 func (t *Timelines) top(ctx context.Context, key string, n int, others ...redis.Cmder) (top summit, rest []redis.Z, _ error) {
 	found := redis.NewZSliceCmd(ctx, "zrevrange", key, 0, n, "withscores")
-	run, err := breaker.Call(ctx, t.reads, func(ctx context.Context) (string, error) { return t.atOnce(ctx, key, append(others, found)...) })
+	run, err := t.read(ctx, key, n >= 0 && n <= maxShared, append(others, found))
 	if err != nil || len(found.Val()) == 0 {
 		return top, nil, err
 	}

@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -61,9 +60,6 @@ func Main(extensions []server.Extension) {
 		kong.Description("An activity-feed engine. Every flag can also be set in the environment."))
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(50) // A server's heap is mostly long-lived stores. Go's default would double it.
-	}
 	log := flags.logger(os.Stderr)
 	slog.SetDefault(log)
 	parsed.FatalIfErrorf(parsed.Run(&program{ctx, os.Stdin, os.Stdout, os.Stderr, log, extensions}))

@@ -1,6 +1,9 @@
 package cli
 
 import (
+	"os"
+	"runtime/debug"
+
 	"github.com/freshetfeed/freshet/internal/server"
 )
 
@@ -8,7 +11,15 @@ type serveCommand struct {
 	server.Options `embed:""`
 }
 
+// TuneCollector holds the process to a server's budget, unless the environment says otherwise.
+func TuneCollector(o server.Options) {
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(o.HeapBytes())
+	}
+}
+
 func (c *serveCommand) Run(p *program) error {
+	TuneCollector(c.Options)
 	s, err := server.Start(p, c.Options, p.log, p.extensions...)
 	if err != nil {
 		return err

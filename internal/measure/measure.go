@@ -30,7 +30,7 @@ type Side struct {
 
 // Report gathers comparisons.
 type Report struct {
-	rows, ratios []string
+	rows, notes, ratios []string
 }
 
 // Compare runs the sides interleaved, so that a slow spell of the machine hits them alike, and keeps each one's run of
@@ -43,20 +43,31 @@ func (r *Report) Compare(work string, items, runs int, sides ...Side) error {
 			if err != nil {
 				return fmt.Errorf("%s on %s: %w", work, side.Name, err)
 			}
-			fmt.Fprintf(os.Stderr, "%s, run %d: %s took %.2f s\n", work, run+1, side.Name, sample.Elapsed.Seconds())
+			fmt.Fprintf(os.Stderr, "%s, run %d: %s took %.3f s, with %.1f s of CPU\n", work, run+1, side.Name, sample.Elapsed.Seconds(), sample.CPU.Seconds())
 			samples[i] = append(samples[i], sample)
 		}
 	}
 	for i, side := range sides {
 		slices.SortFunc(samples[i], func(a, b Sample) int { return cmp.Compare(a.Elapsed, b.Elapsed) })
 		median := samples[i][runs/2]
-		r.rows = append(r.rows, fmt.Sprintf("%s\t%s\t%.2f\t%.2f-%.2f\t%.0f\t%.1f\t%d", work, side.Name, median.Elapsed.Seconds(),
+		r.rows = append(r.rows, fmt.Sprintf("%s\t%s\t%.3f\t%.3f-%.3f\t%.0f\t%.1f\t%d", work, side.Name, median.Elapsed.Seconds(),
 			samples[i][0].Elapsed.Seconds(), samples[i][runs-1].Elapsed.Seconds(), float64(items)/median.Elapsed.Seconds(), median.CPU.Seconds(), median.PeakBytes>>20))
 		if i > 0 {
-			r.ratios = append(r.ratios, fmt.Sprintf("ratio %s %.2f\n", side.Ratio, float64(median.Elapsed)/float64(samples[0][runs/2].Elapsed)))
+			r.Ratio(side.Ratio, float64(median.Elapsed)/float64(samples[0][runs/2].Elapsed))
 		}
 	}
 	return nil
+}
+
+// Ratio adds a ratio.
+func (r *Report) Ratio(name string, value float64) {
+	r.ratios = append(r.ratios, fmt.Sprintf("ratio %s %.2f\n", name, value))
+}
+
+// Note adds a figure that is no comparison of times.
+func (r *Report) Note(format string, args ...any) {
+	r.notes = append(r.notes, fmt.Sprintf(format+"\n", args...))
+	fmt.Fprint(os.Stderr, r.notes[len(r.notes)-1])
 }
 
 // Print writes the table, then the ratios. Higher means that we are better.
@@ -66,7 +77,7 @@ func (r *Report) Print(to io.Writer) error {
 	if err := table.Flush(); err != nil {
 		return err
 	}
-	_, err := fmt.Fprint(to, "\n", strings.Join(r.ratios, ""))
+	_, err := fmt.Fprint(to, "\n", strings.Join(slices.Concat(r.notes, r.ratios), ""))
 	return err
 }
 

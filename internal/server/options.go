@@ -22,6 +22,7 @@ type Options struct {
 	ActiveWindow time.Duration `default:"168h" help:"A reader who read or acted this recently is pushed to."`
 	PushRate     int           `placeholder:"N" help:"Followers that this instance pushes to in a second. What is over is pulled until its turn (default: no limit)."`
 	PullPercent  int           `placeholder:"N" help:"The percentage of readers who are never pushed to (default: 0)."`
+	MemoryMB     int           `name:"memory-mb" default:"2048" help:"The memory to stay within. A third goes to caches."`
 	Roles        []string      `default:"processors,api" enum:"processors,api" help:"What this instance does."`
 	Drain        time.Duration `default:"5s" help:"Beside other instances: how long to go on serving, with /readyz at 503, before stopping."`
 
@@ -38,6 +39,13 @@ type Options struct {
 }
 
 const roleProcessors, roleAPI = "processors", "api"
+
+// The shares of the budget. Tables' values are cached outside Go's heap, once for each generation that runs.
+func (o Options) tableCacheBytes() int { return o.MemoryMB << 20 / 12 }
+func (o Options) cardBytes() int       { return o.MemoryMB << 20 / 6 }
+
+// HeapBytes is the part of the budget that is left for Go's runtime.
+func (o Options) HeapBytes() int64 { return int64(o.MemoryMB<<20*9/10 - 2*o.tableCacheBytes()) }
 
 // Defaults returns the options that the flags' defaults give.
 func Defaults() (o Options) {
@@ -58,6 +66,7 @@ func (o Options) check() error {
 		{len(o.Roles) == 0, "--roles must name processors, api or both"},
 		{(!slices.Contains(o.Roles, roleProcessors) || !slices.Contains(o.Roles, roleAPI)) && (len(o.Kafka) == 0 || o.Redis == "" || o.Elasticsearch == ""),
 			"an instance with one role needs others, and so --kafka, --redis and --elasticsearch"},
+		{o.MemoryMB < 512, "--memory-mb must be at least 512"},
 		{o.Partitions < 1, "--partitions must be at least 1"},
 	} {
 		if rule.broken {

@@ -208,7 +208,8 @@ func (s *Server) openKafka(ctx context.Context) (err error) {
 	o, recoveries := s.options, 0
 	s.kafka = topology.Config{
 		Brokers: o.Kafka, Dir: filepath.Join(o.DataDir, stateDir), Namespace: o.Namespace, Partitions: o.Partitions, Logger: s.log,
-		ViewsOnly: !slices.Contains(o.Roles, roleProcessors),
+		CacheBytes: o.tableCacheBytes(),
+		ViewsOnly:  !slices.Contains(o.Roles, roleProcessors),
 	}
 	if len(o.Kafka) > 0 {
 		s.kafka.Sarama, err = o.secureKafka()

@@ -76,6 +76,7 @@ func (s *Server) newStack(generation int) *stack {
 	if !s.options.OneLane {
 		st.config.Lane, pushes = pace.New(laneTarget, laneEvents), pace.New(pushTarget, pushFollowers)
 	}
+	st.config.CardBytes = s.options.cardBytes()
 	st.config.Push = push.NewGovernor(s.options.push(), pushes)
 	return st
 }

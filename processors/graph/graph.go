@@ -53,11 +53,13 @@ func (s *Status) Wire(w *codecs.Wire) {
 	codecs.Bool(w, &s.Erased)
 }
 
-// Account sums up an account's follows.
+// Account sums up an account's ties.
 type Account struct {
 	Following int
 	// Begun counts the follows that it ever began. Each one outdates the account's cached timeline.
 	Begun int
+	// Blocking is how many accounts it blocks.
+	Blocking int
 }
 
 // Wire implements [codecs.Wired].
@@ -65,6 +67,7 @@ func (a *Account) Wire(w *codecs.Wire) {
 	w.Version(1)
 	codecs.Int(w, &a.Following)
 	codecs.Int(w, &a.Begun)
+	codecs.Int(w, &a.Blocking)
 }
 
 // FollowChange is a follow that began or ended.

@@ -67,18 +67,26 @@ func relate(ctx *topology.Context, actor string, e codecs.Event) {
 	}
 }
 
-// count passes on a follow that began or ended.
+// count sums up a tie that has changed, and passes on a follow that began or ended.
 func count(ctx *topology.Context, actor, other string, old, tie Tie) {
-	if tie.Follow.On == old.Follow.On {
+	if tie.Follow.On == old.Follow.On && tie.Block.On == old.Block.On {
 		return
 	}
 	account := Accounts.Get(ctx, actor)
-	if tie.Follow.On {
-		account.Following++
-		account.Begun++
-	} else {
-		account.Following--
+	account.Blocking += step(old.Block, tie.Block)
+	if change := step(old.Follow, tie.Follow); change != 0 {
+		account.Following, account.Begun = account.Following+change, account.Begun+max(change, 0)
+		Follows.Emit(ctx, other, FollowChange{actor, tie.Follow.On})
 	}
 	Accounts.Set(ctx, actor, account)
-	Follows.Emit(ctx, other, FollowChange{actor, tie.Follow.On})
+}
+
+func step(from, to codecs.Switch) int {
+	switch {
+	case from.On == to.On:
+		return 0
+	case to.On:
+		return 1
+	}
+	return -1
 }

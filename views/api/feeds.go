@@ -12,17 +12,17 @@ import (
 	"github.com/freshetfeed/freshet/views"
 )
 
-// readTimeout turns a search index that has gone silent into a 503.
+// readTimeout turns a service that has gone silent into a 503.
 const readTimeout = 30 * time.Second
 
 func (a *API) timeline(w http.ResponseWriter, r *http.Request) error {
-	return servePage(w, r, func(ctx context.Context, _ url.Values, q views.Query) (views.Page, error) {
+	return servePage(w, r, (*views.Entry).AppendAsRead, func(ctx context.Context, _ url.Values, q views.Query) (views.Page, error) {
 		return a.Feeds.Timeline(ctx, q)
 	})
 }
 
 func (a *API) profile(w http.ResponseWriter, r *http.Request) error {
-	return servePage(w, r, func(ctx context.Context, params url.Values, q views.Query) (views.Page, error) {
+	return servePage(w, r, (*views.Entry).AppendAsRead, func(ctx context.Context, params url.Values, q views.Query) (views.Page, error) {
 		return a.Feeds.Profile(ctx, params.Get("actorId"), q)
 	})
 }
@@ -38,7 +38,10 @@ func parameters(r *http.Request) (url.Values, error) {
 
 var pageBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
-func servePage(w http.ResponseWriter, r *http.Request, read func(context.Context, url.Values, views.Query) (views.Page, error)) error {
+// spelling adds the members of an entry.
+type spelling func(*views.Entry, []byte) []byte
+
+func servePage(w http.ResponseWriter, r *http.Request, spell spelling, read func(context.Context, url.Values, views.Query) (views.Page, error)) error {
 	params, err := parameters(r)
 	if err != nil {
 		return err
@@ -55,18 +58,27 @@ func servePage(w http.ResponseWriter, r *http.Request, read func(context.Context
 	}
 	buffer := pageBuffers.Get().(*[]byte)
 	defer pageBuffers.Put(buffer)
-	*buffer = appendPage((*buffer)[:0], page)
+	*buffer = appendPage((*buffer)[:0], page, spell)
 	send(w, http.StatusOK, "application/json", *buffer)
 	return nil
 }
 
 // PageHandler returns the handler of a feed. It reads userId, cursor and limit, and writes the page.
 func PageHandler(read func(ctx context.Context, params url.Values, q views.Query) (views.Page, error)) Handler {
-	return func(w http.ResponseWriter, r *http.Request) error { return servePage(w, r, read) }
+	return func(w http.ResponseWriter, r *http.Request) error {
+		return servePage(w, r, (*views.Entry).AppendFields, read)
+	}
 }
 
-func appendPage(b []byte, page views.Page) []byte {
-	b = appendEntries(append(b, `{"entries":`...), page.Entries, page.EntryMembers)
+// asRead is [PageHandler] for a feed that does not change its entries.
+func asRead(read func(ctx context.Context, params url.Values, q views.Query) (views.Page, error)) Handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		return servePage(w, r, (*views.Entry).AppendAsRead, read)
+	}
+}
+
+func appendPage(b []byte, page views.Page, spell spelling) []byte {
+	b = appendEntries(append(b, `{"entries":`...), page.Entries, page.EntryMembers, spell)
 	if page.Cursor == "" {
 		b = append(b, `,"cursor":null`...)
 	} else {
@@ -76,21 +88,21 @@ func appendPage(b []byte, page views.Page) []byte {
 		b, _ = jsontext.AppendQuote(append(b, `,"refresh":`...), page.Refresh)
 	}
 	if len(page.Suggested) > 0 {
-		b = appendEntries(append(b, `,"suggested":`...), page.Suggested, nil)
+		b = appendEntries(append(b, `,"suggested":`...), page.Suggested, nil, spell)
 	}
 	return closeObject(b, page.Members)
 }
 
-func appendEntries(b []byte, entries []views.Entry, members []string) []byte {
+func appendEntries(b []byte, entries []views.Entry, members []string, spell spelling) []byte {
 	b = append(b, '[')
 	for i := range entries {
 		if i > 0 {
 			b = append(b, ',')
 		}
-		if members == nil {
-			b = entries[i].AppendJSON(b)
+		if b = spell(&entries[i], append(b, '{')); members == nil {
+			b = append(b, '}')
 		} else {
-			b = closeObject(entries[i].AppendFields(append(b, '{')), members[i])
+			b = closeObject(b, members[i])
 		}
 	}
 	return append(b, ']')

@@ -15,14 +15,14 @@ import (
 
 // HandleHot adds the routes of hot lists and search.
 func (a *API) HandleHot() {
-	a.HandleRead("/feed/rank", PageHandler(func(ctx context.Context, params url.Values, q views.Query) (views.Page, error) {
+	a.HandleRead("/feed/rank", asRead(func(ctx context.Context, params url.Values, q views.Query) (views.Page, error) {
 		perAuthor, err := countParameter(params, "perAuthor", views.HotPlaces)
 		if err != nil {
 			return views.Page{}, err
 		}
 		return a.Feeds.Rank(ctx, params.Get("scope"), perAuthor, q)
 	}))
-	a.HandleRead("/search", PageHandler(func(ctx context.Context, params url.Values, q views.Query) (views.Page, error) {
+	a.HandleRead("/search", asRead(func(ctx context.Context, params url.Values, q views.Query) (views.Page, error) {
 		return a.Feeds.Search(ctx, params.Get("q"), q)
 	}))
 	a.Handle(http.MethodGet, "/admin/reviews", listing("reviews", func(_ context.Context, params url.Values, limit int) ([]views.Case, int, error) {

@@ -12,7 +12,7 @@ import (
 // An id in these paths may hold slashes, escaped or not, so the longer patterns come first.
 func (a *API) addPostRoutes() {
 	a.HandleRead("/posts/{id:.+}/comments", func(w http.ResponseWriter, r *http.Request) error {
-		return servePage(w, r, func(_ context.Context, _ url.Values, q views.Query) (views.Page, error) {
+		return servePage(w, r, (*views.Entry).AppendAsRead, func(_ context.Context, _ url.Values, q views.Query) (views.Page, error) {
 			return a.Feeds.Comments(PathValue(r, "id"), q)
 		})
 	})

@@ -12,7 +12,7 @@ import (
 // HandleReco adds the routes of recommendations.
 func (a *API) HandleReco(engine *recommend.Engine) {
 	a.reco = engine
-	a.HandleRead("/feed/reco", PageHandler(func(ctx context.Context, _ url.Values, q views.Query) (views.Page, error) {
+	a.HandleRead("/feed/reco", asRead(func(ctx context.Context, _ url.Values, q views.Query) (views.Page, error) {
 		if q.Reader == "" {
 			return views.Page{}, Problem{Status: http.StatusBadRequest, Detail: "userId is required"}
 		}

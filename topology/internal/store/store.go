@@ -37,6 +37,8 @@ type Options struct {
 	Dir string
 	// Cache, if set, is asked before the disk.
 	Cache *Cache
+	// Stamped makes [DB.Counter] work.
+	Stamped bool
 	// MaxAge discards a copy that was last written longer ago, since it may have missed deletions that its topic has
 	// forgotten by now. It also bounds how long an overwritten value stays on disk.
 	MaxAge time.Duration
@@ -51,6 +53,7 @@ type DB struct {
 	surveying, scrubbing sync.WaitGroup
 	closing              sync.Once
 	closed               chan struct{}
+	stamps               *stamps // nil unless it is stamped
 	// loading keeps a read that missed the cache from putting back a value that Write has just replaced.
 	loading sync.RWMutex
 }
@@ -70,6 +73,9 @@ func Open(o Options) (*DB, error) {
 		return nil, fmt.Errorf("open local state %s: %w", o.Dir, err)
 	}
 	d := &DB{db: db, dir: o.Dir, cache: o.Cache.shelf(), closed: make(chan struct{})}
+	if o.Stamped {
+		d.stamps = new(stamps)
+	}
 	if o.Dir != "" {
 		d.present = new(presence)
 		d.scrubbing.Go(func() { d.scrubRegularly(o.MaxAge) })
@@ -225,6 +231,9 @@ func (d *DB) Write(partition int32, changes []Change, end int64) error {
 		d.loading.Lock()
 		for _, r := range chunk {
 			d.cache.update(changes[r.index].Key, changes[r.index].Value)
+			if d.stamps != nil {
+				d.stamps.touch(changes[r.index].Key)
+			}
 		}
 		d.loading.Unlock()
 		if len(rest) == 0 {

@@ -1,0 +1,194 @@
+package views
+
+import (
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/maypok86/otter/v2"
+
+	"github.com/freshetfeed/freshet/codecs"
+	"github.com/freshetfeed/freshet/processors/graph"
+	"github.com/freshetfeed/freshet/processors/posts"
+	"github.com/freshetfeed/freshet/processors/tiers"
+	"github.com/freshetfeed/freshet/processors/totals"
+	"github.com/freshetfeed/freshet/topology"
+)
+
+// A card is what reads need about one id, decoded once. It takes a stamp of each key before it reads it, and is used only
+// while those are fresh, so it never shows less than the views do.
+type card interface {
+	fresh() bool
+	bytes() int
+}
+
+// deck holds the cards that are used most, within a budget.
+type deck[C card] struct {
+	cards *otter.Cache[string, C]
+	load  func(id string) (C, error)
+}
+
+// cardBytes is about what a card takes beside its text.
+const cardBytes = 250
+
+func newDeck[C card](budget int, load func(string) (C, error)) deck[C] {
+	return deck[C]{otter.Must(&otter.Options[string, C]{
+		MaximumWeight: uint64(max(budget, 1<<20)), Weigher: func(id string, c C) uint32 { return uint32(cardBytes + len(id) + c.bytes()) },
+	}), load}
+}
+
+func (d deck[C]) get(id string) (C, error) {
+	c, found := d.cards.GetIfPresent(id)
+	if found && c.fresh() {
+		return c, nil
+	}
+	id = strings.Clone(id)
+	c, err := d.load(id)
+	if err == nil {
+		d.cards.Set(id, c)
+	}
+	return c, err
+}
+
+type decks struct {
+	posts    deck[*postCard]
+	accounts deck[*accountCard]
+	readers  deck[*readerCard]
+	pulled   deck[*pulledCard]
+}
+
+func (f *Feeds) dealCards(budget int) {
+	f.cards = decks{newDeck(budget*5/8, f.loadPost), newDeck(budget/8, f.loadAccount), newDeck(budget/8, f.loadReader), newDeck(budget/8, f.loadPulled)}
+}
+
+// postCard is a post, which may be the zero one, with its totals.
+type postCard struct {
+	stamps [2]topology.Stamp
+	author atomic.Pointer[accountCard]
+	json   []byte // the members of its entry, but for viewer
+	totals totals.Totals
+	posts.Post
+}
+
+func (c *postCard) fresh() bool { return c.stamps[0].Fresh() && c.stamps[1].Fresh() }
+func (c *postCard) bytes() int  { return cardBytes + 2*len(c.json) }
+
+func (f *Feeds) loadPost(id string) (*postCard, error) {
+	c := &postCard{stamps: [2]topology.Stamp{f.posts.Stamp(id), f.totals.Stamp(id)}}
+	var postErr, totalsErr error
+	c.Post, postErr = f.posts.Get(id)
+	if c.totals, totalsErr = f.totals.Get(id); c.Stands() {
+		var scratch [1024]byte
+		c.json = slices.Clone(appendTotals(c.Event.AppendFields(scratch[:0]), c.totals))
+	}
+	return c, errors.Join(postErr, totalsErr)
+}
+
+func (f *Feeds) authorOf(c *postCard) (*accountCard, error) {
+	if author := c.author.Load(); author != nil && author.fresh() {
+		return author, nil
+	}
+	author, err := f.cards.accounts.get(c.ActorID)
+	if err == nil {
+		c.author.Store(author)
+	}
+	return author, err
+}
+
+// accountCard is what matters about an account to anyone who looks at it.
+type accountCard struct {
+	stamps                       [2]topology.Stamp
+	hash                         uint64
+	protected, silenced, blocker bool
+}
+
+func (c *accountCard) fresh() bool { return c.stamps[0].Fresh() && c.stamps[1].Fresh() }
+func (c *accountCard) bytes() int  { return 0 }
+
+func (f *Feeds) loadAccount(id string) (*accountCard, error) {
+	c := &accountCard{stamps: [2]topology.Stamp{f.statuses.Stamp(id), f.accounts.Stamp(id)}, hash: hashOf(id)}
+	status, statusErr := f.statuses.Get(id)
+	sum, err := f.accounts.Get(id)
+	c.protected, c.silenced, c.blocker = status.Protected.On, status.Silenced(), sum.Blocking > 0
+	return c, errors.Join(statusErr, err)
+}
+
+// The kinds of tie, in the low bits of a hash of the other account's id. The seed is secret, and the other 61 bits make a
+// mix-up less likely than a fault of the machine.
+const (
+	follows uint64 = 1 << iota
+	blocks
+	mutes
+	tieBits = follows | blocks | mutes
+)
+
+var idSeed = maphash.MakeSeed()
+
+func hashOf(id string) uint64 { return maphash.String(idSeed, id) &^ tieBits }
+
+func bitsOf(tie graph.Tie) (bits uint64) {
+	for i, s := range []codecs.Switch{tie.Follow, tie.Block, tie.Mute} {
+		if s.On {
+			bits |= 1 << i
+		}
+	}
+	return bits
+}
+
+// maxCardTies bounds the time to make a reader's card. With more ties, each is looked up by itself.
+const maxCardTies = 1000
+
+// readerCard is an account as a reader.
+type readerCard struct {
+	stamps    [3]topology.Stamp
+	following int
+	spell     tiers.Spell
+	token     string   // see readerState
+	ties      []uint64 // in order; nil if there are too many
+	pulled    atomic.Pointer[pulledFollows]
+}
+
+func (c *readerCard) fresh() bool {
+	return c.stamps[0].Fresh() && c.stamps[1].Fresh() && c.stamps[2].Fresh()
+}
+func (c *readerCard) bytes() int { return 8 * cap(c.ties) }
+
+func (f *Feeds) loadReader(id string) (*readerCard, error) {
+	c := &readerCard{stamps: [3]topology.Stamp{f.ties.Stamp(id), f.accounts.Stamp(id), f.active.Stamp(id)}}
+	spell, active, spellErr := f.active.Find(id)
+	sum, err := f.accounts.Get(id)
+	if c.spell, c.following = spell, sum.Following; active {
+		c.token = fmt.Sprintf("%x.%x.%x", f.era, spell.Since, sum.Begun)
+	}
+	if err = errors.Join(err, spellErr); err != nil || sum.Following > maxCardTies {
+		return c, err
+	}
+	prefix, seen := codecs.Pair(id, ""), 0
+	c.ties = make([]uint64, 0, sum.Following)
+	err = f.ties.Scan(prefix, "", func(key string, tie graph.Tie) bool {
+		if bits := bitsOf(tie); bits != 0 {
+			c.ties = append(c.ties, hashOf(key[len(prefix):])|bits)
+		}
+		seen++
+		return seen <= 2*maxCardTies
+	})
+	if slices.Sort(c.ties); seen > 2*maxCardTies {
+		c.ties = nil
+	}
+	return c, err
+}
+
+// tie returns what the viewer has done about another account.
+func (v viewer) tie(other string, hash uint64) (bits uint64, _ error) {
+	if v.card.ties == nil {
+		tie, err := v.feeds.ties.Get(codecs.Pair(v.reader, other))
+		return bitsOf(tie), err
+	}
+	if i, _ := slices.BinarySearch(v.card.ties, hash); i < len(v.card.ties) && v.card.ties[i]&^tieBits == hash {
+		return v.card.ties[i] & tieBits, nil
+	}
+	return 0, nil
+}
