@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -21,18 +22,16 @@ func (t *Timelines) Drop(ctx context.Context, prefix string) error {
 		// Embedded Redis counts a cursor from the first key that is left, so it takes several rounds.
 		for found := true; found; {
 			found = false
-			keys, pipe := node.Scan(ctx, 0, prefix+"*", pipelineEntries).Iterator(), node.Pipeline()
-			for keys.Next(ctx) {
-				if found = pipe.Unlink(ctx, keys.Val()) != nil; pipe.Len() < pipelineEntries {
-					continue
-				} else if _, err := pipe.Exec(ctx); err != nil {
-					return err
+			for cursor, more := uint64(0), true; more; more = cursor != 0 {
+				keys, next, err := node.Scan(ctx, cursor, prefix+"*", pipelineEntries).Result()
+				pipe := node.Pipeline()
+				for _, key := range keys {
+					pipe.Unlink(ctx, key)
 				}
-			}
-			if _, err := pipe.Exec(ctx); err != nil {
-				return err
-			} else if err := keys.Err(); err != nil {
-				return err
+				if _, unlinkErr := pipe.Exec(ctx); err != nil || unlinkErr != nil {
+					return cmp.Or(err, unlinkErr)
+				}
+				cursor, found = next, found || len(keys) > 0
 			}
 		}
 		return nil

@@ -93,7 +93,7 @@ const archiveDefinition = `{
 type archived struct {
 	Period string         `json:"period"`
 	Until  time.Time      `json:"until"`
-	Row    jsontext.Value `json:",inline"`
+	Row    jsontext.Value `json:",embed"`
 }
 
 func (e *elastic) archiveIndex(s shelf) string {

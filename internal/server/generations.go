@@ -145,7 +145,7 @@ func (s *Server) switchTo(ctx context.Context, old, next *stack) error {
 	s.standby.Store(nil)
 	s.log.Info("switched to a new generation", "generation", next.generation)
 	deadline := time.Now().Add(shutdownGrace)
-	for topology.Sleep(ctx, 20*time.Millisecond) && old.requests.Load() > 0 && time.Now().Before(deadline) { //nolint:revive // It only waits.
+	for topology.Sleep(ctx, 20*time.Millisecond) && old.requests.Load() > 0 && time.Now().Before(deadline) {
 	}
 	s.discard(old)
 	s.leaving.Store(nil)

@@ -98,7 +98,7 @@ func (s spec) runBaseline(ctx context.Context) {
 				return err
 			}
 		}
-		for b.handled.Load() < total && topology.Sleep(r.Context(), 2*time.Millisecond) { //nolint:revive // It only waits.
+		for b.handled.Load() < total && topology.Sleep(r.Context(), 2*time.Millisecond) {
 		}
 		return r.Context().Err()
 	}
