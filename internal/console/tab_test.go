@@ -101,8 +101,9 @@ func (b *tab) click(selector, text string) {
 	b.do("clicking "+text, chromedp.Click(chromedp.JSPath(fmt.Sprintf(`[...document.querySelectorAll(%q)].find(e => e.textContent.includes(%q))`, selector, text))))
 }
 
-// submit types into a field, and presses Enter.
+// submit fills a field at once, since typing is slow, and presses Enter.
 func (b *tab) submit(field, text string) {
 	b.t.Helper()
-	b.do("typing into "+field, chromedp.SendKeys(chromedp.CSS("[name="+field+"]"), text+"\r"))
+	input := chromedp.CSS("[name=" + field + "]")
+	b.do("filling "+field, chromedp.Steps(chromedp.SetValue(input, text), chromedp.SendKeys(input, "\r")))
 }

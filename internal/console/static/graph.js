@@ -41,13 +41,13 @@ function drawNode(node, choose) {
   const update = group => {
     element.dataset.tone = group ? tone(group) : '';
     if (!group) return fill(figures);
-    const errors = group.retried + group.dead;
+    const errors = group.retried + group.dead, text = `${brief(errors)} err`, wide = 12 + 6 * text.length;
     return fill(figures,
       svg('g', { transform: `translate(10 ${height - 15})` }, spark(group.history, width - 20, 10)),
       svg('text.rate', { x: 10, y: 33 }, group.state !== 'running' ? group.state : group.rate === undefined ? '–' : `${brief(group.rate)}/s`),
       svg('text.lag', { x: width - 10, y: 33 }, `lag ${brief(group.lag)}`),
-      errors > 0 && svg('g.errors', { transform: `translate(${width - 52} -8)` },
-        svg('rect', { width: 46, height: 15, rx: 7.5 }), svg('text', { x: 23, y: 11 }, `${brief(errors)} err`)));
+      errors > 0 && svg('g.errors', { transform: `translate(${width - 6 - wide} -8)` },
+        svg('rect', { width: wide, height: 15, rx: 7.5 }), svg('text', { x: wide / 2, y: 11 }, text)));
   };
   return { node, element, update };
 }
