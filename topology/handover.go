@@ -124,13 +124,23 @@ func (c Config) generationDir(generation int) string {
 	return filepath.Join(c.root(), fmt.Sprint("g", generation))
 }
 
-// ErrReplaced says that a topic or a sink's store is no longer the one that a runtime started with.
+// ErrReplaced says that a topic or a store is no longer the one that a runtime started with.
 var ErrReplaced = errors.New("was deleted or replaced")
+
+// damaged is the failure of a view's store. A group opens its own anew with each session.
+type damaged struct{ error }
+
+func (d damaged) Unwrap() []error { return []error{d.error, ErrReplaced} }
 
 // Intact returns an error that wraps [ErrReplaced] if the runtime must be started again, and the cause if it has stopped.
 func (r *Runtime) Intact(ctx context.Context) error {
 	if err := context.Cause(r.life); err != nil {
 		return fmt.Errorf("the topology %w: %w", ErrReplaced, err)
+	}
+	for _, replica := range r.replicas {
+		if err := replica.db.Failure(); err != nil {
+			return damaged{err}
+		}
 	}
 	ids, err := r.client.TopicIDs(ctx, slices.Collect(maps.Keys(r.topicIDs)))
 	if err != nil {

@@ -41,9 +41,7 @@ func (s *Server) openLive(ctx context.Context) error {
 }
 
 func (s *Server) replace(st *stack) {
-	if old := s.live.Swap(st); old != nil {
-		close(old.replaced)
-	}
+	s.live.Store(st)
 	s.poke()
 }
 
@@ -89,8 +87,8 @@ func (s *Server) matchPlan(ctx context.Context) error {
 			s.log.Warn("starting the topology again", "generation", plan.Live, "cause", cause)
 		}
 		live.retire()
-		live.warm.Store(false)
 		s.roster.Lapse()
+		live.warm.Store(false) // Only now may others' syncs pass it by.
 		s.discard(live)
 		return s.openLive(ctx)
 	} else if standby == nil && plan.Building != 0 {

@@ -104,8 +104,11 @@ func (s *Server) sync(ctx context.Context, foreground bool) error {
 	return err
 }
 
+// switchPoll is how often a sync looks for the successor of a stack that has retired.
+const switchPoll = 20 * time.Millisecond
+
 func (s *Server) answerSync(ctx context.Context, request syncRequest) error {
-	for {
+	for retired := time.Duration(0); retired < time.Minute; retired += switchPoll {
 		st := s.live.Load()
 		// Others need not wait for a restore: it is followed by a sync of its own.
 		if request.From != s.roster.Name && (st == nil || !st.warm.Load()) {
@@ -114,14 +117,11 @@ func (s *Server) answerSync(ctx context.Context, request syncRequest) error {
 		if err := s.syncStack(ctx, st, request.Foreground); st.retired.Err() == nil {
 			return err
 		}
-		select {
-		case <-st.replaced:
-		case <-ctx.Done():
+		if !topology.Sleep(ctx, switchPoll) {
 			return context.Cause(ctx)
-		case <-time.After(time.Minute):
-			return errors.New("the switch to a new generation has not finished")
 		}
 	}
+	return errors.New("the switch to a new generation has not finished")
 }
 
 func (s *Server) syncStack(ctx context.Context, st *stack, foreground bool) error {

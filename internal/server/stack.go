@@ -41,10 +41,9 @@ type stack struct {
 
 	requests atomic.Int64 // under way
 	warm     atomic.Bool  // it has caught up once
-	// retired ends when syncs should go to its successor, and replaced is closed once there is one.
+	// retired ends when syncs should go to its successor.
 	retired  context.Context
 	retire   context.CancelFunc
-	replaced chan struct{}
 	onRetire []func() error
 }
 
@@ -70,7 +69,7 @@ func graphOf(config processors.Config, features []feature, extensions []Extensio
 }
 
 func (s *Server) newStack(generation int) *stack {
-	st := &stack{generation: generation, log: s.log, replaced: make(chan struct{})}
+	st := &stack{generation: generation, log: s.log}
 	st.retired, st.retire = context.WithCancel(context.Background())
 	var pushes *pace.Pacer
 	if !s.options.OneLane {

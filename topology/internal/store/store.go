@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/syndtr/goleveldb/leveldb"
@@ -54,6 +55,7 @@ type DB struct {
 	closing              sync.Once
 	closed               chan struct{}
 	stamps               *stamps // nil unless it is stamped
+	failure              atomic.Pointer[error]
 	// loading keeps a read that missed the cache from putting back a value that Write has just replaced.
 	loading sync.RWMutex
 }
@@ -130,7 +132,18 @@ func (d *DB) failed(err error) error {
 	if leveldberrors.IsCorrupted(err) && d.dir != "" {
 		_ = os.WriteFile(d.dir+"/CURRENT", nil, 0o600)
 	}
-	return fmt.Errorf("local state %s: %w", d.dir, err)
+	err = fmt.Errorf("local state %s: %w", d.dir, err)
+	d.failure.CompareAndSwap(nil, &err)
+	return err
+}
+
+// Failure returns the first error of a read or a write. The copy must then be opened again: after one failed write,
+// goleveldb refuses all others.
+func (d *DB) Failure() error {
+	if err := d.failure.Load(); err != nil {
+		return *err
+	}
+	return nil
 }
 
 // Get returns a key's value, or nil. It may use buffer for the result.
