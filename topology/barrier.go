@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/freshetfeed/freshet/topology/internal/broker"
 	"github.com/freshetfeed/freshet/topology/internal/store"
 )
@@ -72,53 +74,87 @@ func (r *Runtime) CatchUp(ctx context.Context, group string) error {
 	if p == nil {
 		return fmt.Errorf("no group is named %s", group)
 	}
-	return r.pass(ctx, []*plan{p})
+	_, err := promptly(ctx, r, func() (struct{}, error) { return struct{}{}, r.pass(ctx, []*plan{p}) })
+	return err
 }
 
 // Ping implements [Host].
 func (r *Runtime) Ping(ctx context.Context) error {
-	// sarama's requests take no context, and one to a broker that has gone silent lasts until the read timeout.
-	answer := make(chan error, 1)
-	go func() {
-		_, err := r.client.HighWatermarks(ctx, broker.Partitions(r.layout.topic(DeadLetters.def), 1))
-		answer <- err
-	}()
-	if err := exchange[struct{}](ctx, r.life, nil, struct{}{}, answer); err != nil {
+	if _, err := r.end(ctx, broker.Partition{Topic: r.layout.topic(DeadLetters.def)}); err != nil {
 		return fmt.Errorf("kafka: %w", err)
 	}
 	return nil
 }
 
-// pass waits for each group in turn. A group's offsets become visible no earlier than its outputs are written, so the
-// next group's ends include them.
+// promptly returns when ctx ends, even if a request has not. sarama's take no context, and one to a broker that has gone
+// silent lasts until the read timeout or the runtime's end. A handler that waited for it would be taken to hang, and its
+// record given up.
+func promptly[T any](ctx context.Context, r *Runtime, request func() (T, error)) (none T, _ error) {
+	var value T
+	answer := make(chan error, 1)
+	go func() {
+		var err error
+		value, err = request()
+		answer <- err
+	}()
+	if err := exchange[struct{}](ctx, r.life, nil, struct{}{}, answer); err != nil {
+		return none, err
+	}
+	return value, nil
+}
+
+// pass waits for each group once the earlier ones that write its inputs are through, and then for its views. A group's
+// offsets become visible no earlier than its outputs are written, so the next group's ends include them.
 func (r *Runtime) pass(ctx context.Context, plans []*plan) error {
-	runs := make([]int64, len(plans))
-	for i, p := range plans {
-		runs[i] = p.run.Load()
-		if err := r.awaitGroup(ctx, p, runs[i]); err != nil {
-			return fmt.Errorf("wait for %s: %w", p.name, err)
+	waits, ctx := errgroup.WithContext(ctx)
+	through := map[*plan]chan struct{}{}
+	for _, p := range plans {
+		var before []chan struct{}
+		for _, from := range p.sources {
+			for _, writer := range from.writers {
+				if earlier := through[writer]; earlier != nil {
+					before = append(before, earlier)
+				}
+			}
 		}
+		done := make(chan struct{})
+		through[p] = done
+		waits.Go(func() error {
+			for _, earlier := range before {
+				select {
+				case <-earlier:
+				case <-ctx.Done():
+					return context.Cause(ctx)
+				}
+			}
+			run := p.run.Load()
+			if err := r.awaitGroup(ctx, p, run); err != nil {
+				return fmt.Errorf("wait for %s: %w", p.name, err)
+			}
+			close(done)
+			if err := r.awaitReplica(ctx, p, run); err != nil {
+				return fmt.Errorf("wait for the views of %s: %w", p.name, err)
+			}
+			return nil
+		})
 	}
-	for i, p := range plans {
-		if err := r.awaitReplica(ctx, p, runs[i]); err != nil {
-			return fmt.Errorf("wait for the views of %s: %w", p.name, err)
-		}
-	}
-	return nil
+	return waits.Wait()
 }
 
 func (r *Runtime) awaitGroup(ctx context.Context, p *plan, run int64) error {
 	if r.dormant(p) {
 		return nil
 	}
-	hops := 0
-	if slices.ContainsFunc(p.inputs, func(in *input) bool { return slices.Contains(r.layout.writers(in.stream), p.groupDef) }) {
-		hops = loopHops
+	var loops []broker.Partition
+	for _, in := range p.inputs {
+		if slices.Contains(r.layout.writers(in.stream), p.groupDef) {
+			loops = append(loops, broker.Partitions(r.layout.topic(in.stream), p.partitions)...)
+		}
 	}
 	var reached map[broker.Partition]int64
-	for range 1 + hops {
-		ends, err := r.client.Ends(ctx, p.inputPartitions())
-		if err != nil || maps.Equal(ends, reached) {
+	for hop, inputs := 0, p.inputPartitions(); hop <= loopHops && len(inputs) > 0; hop, inputs = hop+1, loops {
+		ends, err := r.client.Ends(ctx, inputs)
+		if maps.DeleteFunc(reached, func(in broker.Partition, _ int64) bool { return !slices.Contains(inputs, in) }); err != nil || maps.Equal(ends, reached) {
 			return err
 		}
 		err = broker.Poll(ctx, func() (bool, error) {

@@ -43,6 +43,9 @@ type Runtime struct {
 	closers []func() error // called in reverse, once nothing runs
 }
 
+// sharedLines is how many connections to each broker the barriers, joins and clocks of all groups share.
+const sharedLines = 8
+
 var errClosed = errors.New("the topology is stopping")
 
 // Start creates the topics that are missing and starts every group and view. It refuses topics of the wrong shape
@@ -68,6 +71,7 @@ func Start(ctx context.Context, t *Topology, config Config) (_ *Runtime, err err
 	if r.client, err = r.dial(nil); err != nil {
 		return nil, err
 	}
+	r.client.Widen(sharedLines)
 	if r.topicIDs, err = r.client.EnsureTopics(ctx, l.topics()); err != nil {
 		return nil, err
 	}
@@ -230,11 +234,11 @@ func (r *Runtime) bound() *layout { return r.layout }
 func (r *Runtime) replica(topic string) *replica { return r.replicas[topic] }
 
 func (r *Runtime) offsetAt(ctx context.Context, p broker.Partition, at time.Time) (int64, error) {
-	return r.client.OffsetAt(ctx, p, at)
+	return promptly(ctx, r, func() (int64, error) { return r.client.OffsetAt(ctx, p, at) })
 }
 
 func (r *Runtime) end(ctx context.Context, p broker.Partition) (int64, error) {
-	high, err := r.client.HighWatermarks(ctx, []broker.Partition{p})
+	high, err := promptly(ctx, r, func() (map[broker.Partition]int64, error) { return r.client.HighWatermarks(ctx, []broker.Partition{p}) })
 	return high[p], err
 }
 

@@ -10,7 +10,7 @@ import (
 )
 
 func (c *Client) askController(ctx context.Context, request func(*sarama.Broker) error) error {
-	return askCoordinator(ctx, "", func(string) (*sarama.Broker, error) { return c.Controller() },
+	return c.askCoordinator(ctx, "", func(string) (*sarama.Broker, error) { return c.Controller() },
 		func(string) error { _, err := c.RefreshController(); return err }, request)
 }
 

@@ -44,8 +44,9 @@ type Client struct {
 	// Snappy names the topics whose batches are compressed with snappy. It is set before the first write.
 	Snappy map[string]bool
 
-	mu   sync.Mutex
-	ends map[Partition]knownEnd
+	lines lines
+	mu    sync.Mutex
+	ends  map[Partition]knownEnd
 }
 
 // Dial connects to a cluster.
@@ -57,16 +58,18 @@ func Dial(brokers []string, config *sarama.Config) (*Client, error) {
 	return &Client{Client: client, ends: map[Partition]knownEnd{}}, nil
 }
 
-// Poll calls done, at first quickly and then every 20 ms, until it reports true or fails.
+// Poll calls done, at first quickly and then every 20 ms, until it reports true or fails. A broker that is slow to answer
+// is asked less often, since it would otherwise spend itself on those who wait for it.
 func Poll(ctx context.Context, done func() (bool, error)) error {
 	for pause := 500 * time.Microsecond; ; pause = min(pause*3/2, 20*time.Millisecond) {
+		began := time.Now()
 		if ok, err := done(); ok || err != nil {
 			return err
 		}
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
-		case <-time.After(pause):
+		case <-time.After(max(pause, min(2*time.Since(began), 200*time.Millisecond))):
 		}
 	}
 }
@@ -106,16 +109,6 @@ func retry(ctx context.Context, refresh, request func() error) error {
 	})
 }
 
-// send makes one request. sarama keeps using a broken connection until it is closed.
-func send(to *sarama.Broker, request func(*sarama.Broker) error) error {
-	err := request(to)
-	var code sarama.KError
-	if err != nil && !errors.As(err, &code) {
-		_ = to.Close()
-	}
-	return err
-}
-
 func check(code sarama.KError) error {
 	if code == sarama.ErrNoError {
 		return nil
@@ -143,7 +136,7 @@ func (c *Client) askLeaders(ctx context.Context, partitions []Partition, request
 			led[leader] = append(led[leader], p)
 		}
 		for leader, its := range led {
-			if err := send(leader, func(b *sarama.Broker) error { return request(b, its) }); err != nil {
+			if err := c.send(leader, func(b *sarama.Broker) error { return request(b, its) }); err != nil {
 				return err
 			}
 		}
@@ -151,16 +144,16 @@ func (c *Client) askLeaders(ctx context.Context, partitions []Partition, request
 	})
 }
 
-func askCoordinator(ctx context.Context, id string, find func(string) (*sarama.Broker, error), refresh func(string) error, request func(*sarama.Broker) error) error {
+func (c *Client) askCoordinator(ctx context.Context, id string, find func(string) (*sarama.Broker, error), refresh func(string) error, request func(*sarama.Broker) error) error {
 	return retry(ctx, func() error { return refresh(id) }, func() error {
 		coordinator, err := find(id)
 		if err != nil {
 			return err
 		}
-		return send(coordinator, request)
+		return c.send(coordinator, request)
 	})
 }
 
 func (c *Client) askGroup(ctx context.Context, group string, request func(*sarama.Broker) error) error {
-	return askCoordinator(ctx, group, c.Coordinator, c.RefreshCoordinator, request)
+	return c.askCoordinator(ctx, group, c.Coordinator, c.RefreshCoordinator, request)
 }

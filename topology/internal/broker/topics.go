@@ -66,22 +66,23 @@ func (c *Client) EnsureTopics(ctx context.Context, topics []Topic) (map[string]s
 			if err != nil {
 				return err
 			}
-			missing, err := inspect(controller, topics, ids)
+			missing, replicas, err := inspect(controller, topics, ids)
 			if err != nil {
 				return err
 			}
 			if len(missing) == 0 {
 				return enforceRetention(controller, topics)
 			}
-			return create(controller, missing, len(c.Brokers()))
+			return create(controller, missing, max(len(c.Brokers()), replicas)) // A broker that is down is not listed.
 		})
 		return len(ids) == len(topics), err
 	})
 	return ids, err
 }
 
-// inspect notes the ids of the topics that are ready and returns those that do not exist.
-func inspect(b *sarama.Broker, topics []Topic, ids map[string]string) (missing []Topic, err error) {
+// inspect notes the ids of the topics that are ready and returns those that do not exist, and the most replicas that
+// any of the others has.
+func inspect(b *sarama.Broker, topics []Topic, ids map[string]string) (missing []Topic, replicas int, err error) {
 	wanted := map[string]Topic{}
 	metadata := &sarama.MetadataRequest{Version: 10}
 	for _, t := range topics {
@@ -90,7 +91,7 @@ func inspect(b *sarama.Broker, topics []Topic, ids map[string]string) (missing [
 	}
 	found, err := b.GetMetadata(metadata)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	var problems []error
 	describe := &sarama.DescribeConfigsRequest{Version: 2}
@@ -102,23 +103,24 @@ func inspect(b *sarama.Broker, topics []Topic, ids map[string]string) (missing [
 		case m.Err == sarama.ErrUnknownTopicOrPartition:
 			missing = append(missing, t)
 		case m.Err != sarama.ErrNoError:
-			return nil, fmt.Errorf("topic %s: %w", t.Name, m.Err)
+			return nil, 0, fmt.Errorf("topic %s: %w", t.Name, m.Err)
 		case len(m.Partitions) != int(t.Partitions):
 			problems = append(problems, fmt.Errorf("topic %s has %d partitions but %d are configured: configure %[2]d, or use another namespace", t.Name, len(m.Partitions), t.Partitions))
 		default:
 			ids[t.Name] = hex.EncodeToString(m.Uuid[:])
 			if !t.Borrowed {
+				replicas = max(replicas, len(m.Partitions[0].Replicas))
 				describe.Resources = append(describe.Resources, &sarama.ConfigResource{Type: sarama.TopicResource, Name: t.Name, ConfigNames: []string{"cleanup.policy"}})
 			}
 		}
 	}
 	configs, err := b.DescribeConfigs(describe)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	for _, r := range configs.Resources {
 		if err := check(sarama.KError(r.ErrorCode)); err != nil {
-			return nil, fmt.Errorf("describe topic %s: %w", r.Name, err)
+			return nil, 0, fmt.Errorf("describe topic %s: %w", r.Name, err)
 		}
 		for _, entry := range r.Configs {
 			if want := wanted[r.Name].policy(); entry.Name == "cleanup.policy" && entry.Value != want {
@@ -127,9 +129,9 @@ func inspect(b *sarama.Broker, topics []Topic, ids map[string]string) (missing [
 		}
 	}
 	if len(problems) > 0 {
-		return nil, refusal{errors.Join(problems...)}
+		return nil, 0, refusal{errors.Join(problems...)}
 	}
-	return missing, nil
+	return missing, replicas, nil
 }
 
 func create(b *sarama.Broker, topics []Topic, brokers int) error {

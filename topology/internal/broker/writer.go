@@ -74,7 +74,7 @@ func (c *Client) NewWriter(ctx context.Context, transactionalID string, timeout 
 }
 
 func (w *Writer) askTransactions(ctx context.Context, request func(*sarama.Broker) error) error {
-	return askCoordinator(ctx, *w.txn, w.client.TransactionCoordinator, w.client.RefreshTransactionCoordinator, request)
+	return w.client.askCoordinator(ctx, *w.txn, w.client.TransactionCoordinator, w.client.RefreshTransactionCoordinator, request)
 }
 
 // Commit writes each set of records in turn, with one timestamp, then the positions. A transactional writer makes them visible together
