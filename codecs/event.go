@@ -127,6 +127,23 @@ type Event struct {
 	// ReceivedAt, then Sequence, is the order of receipt.
 	ReceivedAt Time
 	Sequence   int64
+	// Mirrored is set on an event that another region received.
+	Mirrored Mirrored
+}
+
+// Mirrored says which region an event came from, and when and at which offset it reached this region's inbox.
+type Mirrored struct {
+	Region string
+	At     Time
+	Offset int64
+}
+
+// Arrival returns when, and at which offset, the event reached this region's inbox.
+func (e *Event) Arrival() (Time, int64) {
+	if e.Mirrored.Region != "" {
+		return e.Mirrored.At, e.Mirrored.Offset
+	}
+	return e.ReceivedAt, e.Sequence
 }
 
 // EventCodec is the binary form of events inside the topology.
@@ -134,7 +151,7 @@ var EventCodec = Binary[Event]()
 
 // Wire implements [Wired].
 func (e *Event) Wire(w *Wire) {
-	w.Version(1)
+	version := w.VersionIf(2, e.Mirrored.Region != "")
 	Text(w, &e.ActivityID)
 	Text(w, &e.ActorID)
 	Text(w, &e.Verb)
@@ -150,7 +167,21 @@ func (e *Event) Wire(w *Wire) {
 	Int(w, &e.Given)
 	Int(w, &e.ReceivedAt)
 	Int(w, &e.Sequence)
+	if version >= 2 {
+		Text(w, &e.Mirrored.Region)
+		Int(w, &e.Mirrored.At)
+		Int(w, &e.Mirrored.Offset)
+	}
 	w.Require(e.Visibility <= Private)
+}
+
+// VersionIf is [Wire.Version] for a type that writes its newest version only for the values that need it, and otherwise
+// the one before.
+func (w *Wire) VersionIf(newest uint8, needed bool) uint8 {
+	if !w.reading && !needed {
+		newest--
+	}
+	return w.Version(newest)
 }
 
 // Accept fixes what the sender left out: the id, the object where it is implied, and the time.
@@ -190,7 +221,7 @@ func (e Event) WithoutText() Event {
 
 // content spells all that the sender said, and nothing that depends on when it was received.
 func (e Event) content() []byte {
-	if e.ReceivedAt, e.Sequence = 0, 0; e.Given&HasPublishAt == 0 {
+	if e.ReceivedAt, e.Sequence, e.Mirrored = 0, 0, (Mirrored{}); e.Given&HasPublishAt == 0 {
 		e.PublishAt = 0
 	}
 	if e.Verb != Edit { // Elsewhere, leaving a field out is the same as giving its default.
@@ -206,6 +237,14 @@ func (e Event) Repeats(other Event) bool { return bytes.Equal(e.content(), other
 // ReceivedBefore orders two events that claim one id.
 func (e Event) ReceivedBefore(other Event) bool {
 	return cmp.Or(cmp.Compare(e.ReceivedAt, other.ReceivedAt), cmp.Compare(e.Sequence, other.Sequence), cmp.Compare(e.ActivityID, other.ActivityID)) < 0
+}
+
+// Precedes is [Event.ReceivedBefore] for two regions' events with one activity id, whose receipts may tie.
+func (e Event) Precedes(other Event) bool {
+	if e.ReceivedBefore(other) || other.ReceivedBefore(e) {
+		return e.ReceivedBefore(other)
+	}
+	return cmp.Or(bytes.Compare(e.WithoutText().content(), other.WithoutText().content()), bytes.Compare(e.content(), other.content())) < 0
 }
 
 // Pair joins two ids in one key. No id holds a NUL, so Pair(a, "") is a prefix of exactly a's pairs.

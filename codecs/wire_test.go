@@ -43,9 +43,9 @@ func TestDamagedAndNewerRecordsAreRefused(t *testing.T) {
 	}
 	_, err := codecs.EventCodec.Parse(append(data, 0))
 	require.Error(t, err)
-	data[0] = 4
+	data[0] = 6
 	_, err = codecs.EventCodec.Parse(data)
-	require.ErrorContains(t, err, "format version 2; this build reads 1 to 1")
+	require.ErrorContains(t, err, "format version 3; this build reads 1 to 2")
 }
 
 func FuzzBinaryEvent(f *testing.F) {

@@ -206,7 +206,7 @@ func (p *plan) connect() {
 			from.origin = !from.loop && (s.timed || s.external || s.table != nil || len(from.writers) == 0)
 			p.sources = append(p.sources, from)
 		}
-		from.inputs = append(from.inputs, boundInput{in, l.space(s.table)})
+		from.inputs = append(from.inputs, boundInput{l.screened(in), l.space(s.table)})
 	}
 	write := func(s *streamDef) *route {
 		to := &route{name: s.name, partitions: l.partitions(s), slot: len(p.slots), maxBytes: cmp.Or(s.maxBytes, MaxRecordBytes)}

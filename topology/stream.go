@@ -23,6 +23,7 @@ type streamDef struct {
 	lateness time.Duration
 	spell    func([]byte) string
 	table    *tableDef // set if the stream is a table's changes
+	screen   screen    // set on the input that [Screen] adds
 }
 
 // streamShape is what two declarations of one stream must agree on.

@@ -1,6 +1,7 @@
 package views
 
 import (
+	"cmp"
 	"context"
 	"hash/crc32"
 	"slices"
@@ -48,21 +49,25 @@ func (h *horizon) Wire(w *codecs.Wire) {
 	})
 }
 
-// lastToArrive returns the event with which an entry reached timelines: a share does so once its post is there too.
-func (e *Entry) lastToArrive() *codecs.Event {
-	if e.Object != nil && e.ReceivedBefore(*e.Object) {
-		return e.Object
+// arrived returns when, and at which offset, an entry reached timelines: a share does so once its post is there too.
+func (e *Entry) arrived() (codecs.Time, int64) {
+	at, offset := e.Arrival()
+	if e.Object != nil {
+		if postAt, postOffset := e.Object.Arrival(); cmp.Or(cmp.Compare(at, postAt), cmp.Compare(offset, postOffset)) < 0 {
+			return postAt, postOffset
+		}
 	}
-	return &e.Event
+	return at, offset
 }
 
 func (e *Entry) arrival() arrival {
-	return arrival{e.lastToArrive().Sequence, int64(crc32.ChecksumIEEE([]byte(e.ActivityID)))}
+	_, offset := e.arrived()
+	return arrival{offset, int64(crc32.ChecksumIEEE([]byte(e.ActivityID)))}
 }
 
 func (h *horizon) isNews(e *Entry) bool {
-	last := e.lastToArrive()
-	return last.Sequence >= h.shown && last.ReceivedAt > h.issued-codecs.Time(inboxAge.Microseconds()) && !slices.Contains(h.known, e.arrival())
+	at, offset := e.arrived()
+	return offset >= h.shown && at > h.issued-codecs.Time(inboxAge.Microseconds()) && !slices.Contains(h.known, e.arrival())
 }
 
 // horizons returns the horizon that a query gives, if any, and the one for the page that is about to be read.
@@ -80,8 +85,8 @@ func (f *Feeds) horizons(q Query) (since, next horizon, err error) {
 func (f *Feeds) refreshToken(reader string, h horizon, page []Entry) (string, error) {
 	h.known = slices.DeleteFunc(h.known, func(a arrival) bool { return a.offset < h.shown })
 	for i := range page {
-		if last := page[i].lastToArrive(); last.Sequence >= h.shown {
-			h.known = append(h.known, page[i].arrival())
+		if a := page[i].arrival(); a.offset >= h.shown {
+			h.known = append(h.known, a)
 		}
 	}
 	h.known = h.known[max(len(h.known)-maxKnown, 0):]

@@ -38,6 +38,9 @@ var upstream = []string{"ingest", "log", "route", "posts", "graph", webhooks.Reg
 type Courier struct {
 	// Log is the delivery log.
 	Log *topology.Stream[codecs.Event]
+	// Region and Mirror are set before Open, if there are two regions.
+	Region string
+	Mirror Mirror
 
 	config    Config
 	transport *http.Transport

@@ -60,7 +60,7 @@ func (l *live) round(ctx context.Context) (worked bool, err error) {
 		return false, err
 	}
 	t := &l.task
-	if !s.Exists() || s.Disabled != "" {
+	if !l.serves(s) {
 		return l.passOver(ctx)
 	}
 	if t.NotBefore > now() {
@@ -97,12 +97,12 @@ func (l *live) round(ctx context.Context) (worked bool, err error) {
 	return len(outcomes) > 0 || len(t.Retries) != waiting, err
 }
 
-// passOver leaves all that is waiting to a replay, unless the webhook was enabled before the newest entry was logged.
+// passOver leaves all that is waiting to a replay, unless the webhook was enabled, or moved here, before the newest entry was logged.
 func (l *live) passOver(ctx context.Context) (changed bool, _ error) {
 	l.mu.Lock()
 	last := l.last
 	l.mu.Unlock()
-	if s, err := l.Get(ctx, l.id); !errors.Is(err, ErrNoWebhook) && (err != nil || s.Disabled == "") {
+	if s, err := l.Get(ctx, l.id); !errors.Is(err, ErrNoWebhook) && (err != nil || l.serves(s)) {
 		return false, err
 	}
 	t := &l.task

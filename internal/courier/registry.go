@@ -11,6 +11,7 @@ import (
 
 	"github.com/freshetfeed/freshet/codecs"
 	"github.com/freshetfeed/freshet/processors/webhooks"
+	"github.com/freshetfeed/freshet/topology"
 )
 
 const (
@@ -59,7 +60,7 @@ func (c *Courier) Create(ctx context.Context, d Draft) (*webhooks.Subscription, 
 	if d.Rules == nil {
 		d.Rules = &webhooks.Rules{}
 	}
-	s := &webhooks.Subscription{ID: "wh_" + strings.ToLower(rand.Text()[:20]), Secret: newSecret()}
+	s := &webhooks.Subscription{ID: "wh_" + strings.ToLower(rand.Text()[:20]), Secret: newSecret(), Born: c.Region}
 	return s, c.apply(ctx, s, d, webhooks.Secrets)
 }
 
@@ -125,7 +126,16 @@ func (c *Courier) verify(ctx context.Context, s *webhooks.Subscription) error {
 
 // store writes some facets, and waits until the table has them.
 func (c *Courier) store(ctx context.Context, s *webhooks.Subscription, facets ...webhooks.Facet) error {
-	if err := webhooks.Changes.Publish(ctx, c.host, s.Records(facets...)...); err != nil {
+	return c.publish(ctx, c.change(s, facets...))
+}
+
+func (c *Courier) change(s *webhooks.Subscription, facets ...webhooks.Facet) []topology.Record[webhooks.Subscription] {
+	s.Stamp(c.Region != "", now(), facets...)
+	return s.Records(facets...)
+}
+
+func (c *Courier) publish(ctx context.Context, records []topology.Record[webhooks.Subscription]) error {
+	if err := webhooks.Changes.Publish(ctx, c.host, records...); err != nil {
 		return err
 	}
 	return c.registry.pass(ctx, time.Now())

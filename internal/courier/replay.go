@@ -62,21 +62,17 @@ func (j *job) run(ctx context.Context) error {
 	if err := j.holdUntil(ctx, t.To); err != nil {
 		return err
 	}
+	logs, err := j.logs(ctx)
+	if err != nil {
+		return err
+	}
 	if err := errors.Join(j.visibility.pass(ctx, time.Now()), j.host.CatchUp(ctx, webhooks.FilterGroup)); err != nil {
-		return err
-	}
-	first, err := j.Log.OffsetAt(ctx, j.host, j.webhookID, from)
-	if err != nil {
-		return err
-	}
-	end, err := j.Log.OffsetAt(ctx, j.host, j.webhookID, to.Add(stampSkew))
-	if err != nil {
 		return err
 	}
 	t.State = webhooks.Ongoing
 	// A job that is taken over reads up to its checkpoint too, to learn what it has sent.
 	seen, older := map[digest]bool{}, map[digest]bool{}
-	for entry, err := range j.Log.ReadKey(ctx, j.host, j.webhookID, first, end) {
+	for entry, err := range readWindow(ctx, logs, j.webhookID, from, to.Add(stampSkew)) {
 		if err != nil {
 			return err
 		}
@@ -87,13 +83,13 @@ func (j *job) run(ctx context.Context) error {
 		if seen[id] = true; len(seen) == maxSeen {
 			seen, older = map[digest]bool{}, seen
 		}
-		if entry.Offset < t.Next {
+		if entry.Offset < *entry.next {
 			continue
 		}
-		if err := j.insist(ctx, func() (outcome, error) { return j.attempt(j.subscription, entry) }); err != nil {
+		if err := j.insist(ctx, func() (outcome, error) { return j.attempt(j.subscription, entry.Entry) }); err != nil {
 			return err
 		}
-		t.Next, t.Through = entry.Offset+1, codecs.TimeOf(entry.Timestamp)
+		*entry.next, t.Through = entry.Offset+1, codecs.TimeOf(entry.Timestamp)
 	}
 	last := newMessage(digestOf(j.id, ""), "replay.completed", time.Now(), func(b []byte) []byte {
 		return fmt.Appendf(b, `{"jobId":%q,"webhookId":%q,"from":%q,"to":%q,"delivered":%d}`,

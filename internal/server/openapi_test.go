@@ -117,7 +117,7 @@ func TestOpenAPIIsTrueToTheServer(t *testing.T) {
 	t.Cleanup(receiver.Close)
 	o.Webhooks.Allow, o.RateLimit[api.IngestKey] = []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}, 0.01
 	s := start(t, o)
-	d := describedBy(s)
+	d := describedBy(s).withoutRegions()
 	d.requireRoutes(s.API().Routes())
 
 	hook := "/webhooks/" + d.call(http.StatusCreated, post, "/webhooks", `{"url":"`+receiver.URL+`","ownerId":"otter","rules":{"verbs":["post"],"tags":["fish"]}}`)["webhookId"]

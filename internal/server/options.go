@@ -36,6 +36,7 @@ type Options struct {
 	Hot      HotOptions     `embed:""`
 	Reco     RecoOptions    `embed:""`
 	Webhooks WebhookOptions `embed:""`
+	Regions  RegionOptions  `embed:""`
 }
 
 const roleProcessors, roleAPI = "processors", "api"
@@ -56,7 +57,7 @@ func Defaults() (o Options) {
 }
 
 func (o Options) check() error {
-	problems := []error{topology.CheckNamespace(o.Namespace), o.ConnectOptions.check(), o.AccessOptions.check(), o.push().Check(), o.Hot.check(), o.Reco.check(), o.Webhooks.check()}
+	problems := []error{topology.CheckNamespace(o.Namespace), o.ConnectOptions.check(), o.AccessOptions.check(), o.push().Check(), o.Hot.check(), o.Reco.check(), o.Webhooks.check(), o.checkRegions()}
 	for _, rule := range []struct {
 		broken bool
 		text   string

@@ -35,10 +35,10 @@ func (o WebhookOptions) check() error {
 
 func webhookFeature(o Options, _ processors.Config) feature {
 	c := courier.New(courier.Config(o.Webhooks))
-	return feature{parts: c.Parts(), open: func(_ context.Context, s *stack) error {
+	return o.inRegion(c, feature{parts: c.Parts(), open: func(_ context.Context, s *stack) error {
 		s.onClose(c.Close)
 		s.onRetire = append(s.onRetire, c.Close)
 		webhookapi.Add(s.API, c)
 		return c.Open(s.Host, s.Feeds, s.log)
-	}}
+	}})
 }

@@ -47,6 +47,10 @@ func Parser(first func() int64, pacer *pace.Pacer) topology.Group {
 				received = codecs.Time(micros)
 				ctx.SetHeader(ReceivedHeader, nil)
 			}
+			Progress.Set(ctx, "", ctx.Offset()+1)
+			if ctx.Header(MirroredHeader) != nil {
+				return acceptMirrored(ctx, data, received)
+			}
 			count, origin, keyed := strings.Cut(string(ctx.Header(IdempotencyHeader)), " ")
 			before, _ := strconv.Atoi(count)
 			if ctx.SetHeader(IdempotencyHeader, nil); !keyed {
@@ -54,7 +58,6 @@ func Parser(first func() int64, pacer *pace.Pacer) topology.Group {
 			}
 			bulk := string(ctx.Header(LaneHeader)) == "bulk"
 			ctx.SetHeader(LaneHeader, nil)
-			Progress.Set(ctx, "", ctx.Offset()+1)
 			return topology.Permanent(codecs.ParseBatch(data, received, func(index int, e codecs.Event, _ []byte) {
 				e.Accept(received+codecs.Time(index), ctx.Offset(), func() string {
 					return e.DeriveID(fmt.Sprint(origin, " ", before+index))

@@ -28,18 +28,19 @@ var Activities = Log.Changes().WithTime(func(e codecs.Event) time.Time { return 
 func Logger() topology.Group {
 	return topology.Processor("log",
 		topology.SourceOfTruth(),
-		topology.Persist(Log), topology.Persist(Redacted),
+		topology.Persist(Log), topology.Persist(Redacted), topology.Persist(Overturned),
 		topology.Input(accepted, func(ctx *topology.Context, id string, e codecs.Event) error {
 			first, seen := Log.Find(ctx, id)
 			if !seen {
-				if first, seen = Redacted.Find(ctx, id); seen {
-					e = e.WithoutText()
-				}
+				first, seen = Redacted.Find(ctx, id)
 			}
-			if !seen {
-				Log.Set(ctx, id, e)
-			} else if !e.Repeats(first) {
-				return topology.Permanent(fmt.Errorf("activityId %q belongs to another event, a %s by %q", id, first.Verb, first.ActorID))
+			switch {
+			case !seen:
+				write(ctx, e)
+			case overturns(e, first):
+				overturn(ctx, e, first)
+			case !repeats(e, first) && e.Mirrored.Region == "": // Only the region that received a loser reports it.
+				return topology.Permanent(taken(first))
 			}
 			return nil
 		}),
@@ -51,4 +52,26 @@ func Logger() topology.Group {
 			return nil
 		}),
 	)
+}
+
+func redacted(e codecs.Event) bool { return e.Given&codecs.Redacted != 0 }
+
+// write stores an event. One from another region may have lost its text there.
+func write(ctx *topology.Context, e codecs.Event) {
+	if redacted(e) {
+		Redacted.Set(ctx, e.ActivityID, e)
+	} else {
+		Log.Set(ctx, e.ActivityID, e)
+	}
+}
+
+func repeats(e, first codecs.Event) bool {
+	if redacted(e) || redacted(first) {
+		e, first = e.WithoutText(), first.WithoutText()
+	}
+	return e.Repeats(first)
+}
+
+func taken(by codecs.Event) error {
+	return fmt.Errorf("activityId %q belongs to another event, a %s by %q", by.ActivityID, by.Verb, by.ActorID)
 }

@@ -2,8 +2,8 @@ package webhooks
 
 import (
 	"hash/fnv"
+	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/freshetfeed/freshet/codecs"
 	"github.com/freshetfeed/freshet/topology"
@@ -45,11 +45,22 @@ type Subscription struct {
 	Disabled string // why, if it is
 
 	Deleted bool
+
+	// Born is the region that created it, and Moved the one that last took it over. Without regions both are empty.
+	Born, Moved string
+	// stamps order two regions' changes to each of [stamped].
+	stamps [len(stamped)]codecs.Time
 }
 
 // Wire implements [codecs.Wired].
 func (s *Subscription) Wire(w *codecs.Wire) {
-	w.Version(1)
+	if w.VersionIf(2, s.Born != "" || s.stamps != [len(stamped)]codecs.Time{}) >= 2 {
+		codecs.Text(w, &s.Born)
+		codecs.Text(w, &s.Moved)
+		for i := range s.stamps {
+			codecs.Int(w, &s.stamps[i])
+		}
+	}
 	for _, text := range []*string{&s.ID, &s.URL, &s.OwnerID, &s.Secret, &s.OldSecret, &s.Disabled} {
 		codecs.Text(w, text)
 	}
@@ -96,12 +107,19 @@ const (
 	Secrets  Facet = "secrets"
 	Status   Facet = "status"
 	Deletion Facet = "deletion"
+	Home     Facet = "home"
 )
 
 func (f Facet) copy(to, from *Subscription) {
+	if i := slices.Index(stamped[:], f); i >= 0 {
+		to.stamps[i] = from.stamps[i]
+	}
 	switch f {
+	case Home:
+		to.Moved = from.Moved
 	case Settings:
 		to.URL, to.OwnerID, to.Created, to.Current, to.Former = from.URL, from.OwnerID, from.Created, from.Current, from.Former
+		to.Born = from.Born
 	case Secrets:
 		to.Secret, to.OldSecret, to.OldSecretUntil = from.Secret, from.OldSecret, from.OldSecretUntil
 	case Status:
@@ -125,14 +143,14 @@ func registry() topology.Group {
 	return topology.Processor(RegistryGroup,
 		topology.Persist(Subscriptions), topology.Persist(fingerprint),
 		topology.Input(Changes, func(ctx *topology.Context, key string, change Subscription) error {
-			facet, id, _ := strings.Cut(key, "/")
+			facet, id, _ := splitKey(key)
 			s := Subscriptions.Get(ctx, id)
-			if s.Deleted {
+			if s.Deleted || facet.outdated(&change, &s) {
 				return nil
 			}
 			before := s.fingerprint()
 			s.ID = id
-			Facet(facet).copy(&s, &change)
+			facet.copy(&s, &change)
 			Subscriptions.Set(ctx, id, s)
 			fingerprint.Set(ctx, "all", fingerprint.Get(ctx, "all")^before^s.fingerprint())
 			return nil

@@ -75,6 +75,8 @@ type Task struct {
 	State    State
 	From, To codecs.Time
 	Failure  string
+	// NextMirrored is Next in the other region's log.
+	NextMirrored int64
 }
 
 // Retry is an entry that has failed and will be sent again.
@@ -97,7 +99,9 @@ type Attempt struct {
 
 // Wire implements [codecs.Wired].
 func (t *Task) Wire(w *codecs.Wire) {
-	w.Version(1)
+	if w.VersionIf(2, t.NextMirrored != 0) >= 2 {
+		codecs.Int(w, &t.NextMirrored)
+	}
 	codecs.Int(w, &t.Claims)
 	codecs.Text(w, &t.Worker)
 	codecs.Int(w, &t.Next)
