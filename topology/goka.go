@@ -95,13 +95,17 @@ func (r *Runtime) startView(keeper *plan) error {
 		return err
 	}
 	r.run(r.life, &r.running, log, view.Run)
+	return nil
+}
+
+// awaitRestore makes a group's view ready once it has caught up. It reads the map of replicas, which must be whole by then.
+func (r *Runtime) awaitRestore(keeper *plan) {
 	run := keeper.run.Load()
 	r.running.Go(func() {
 		for failures := 0; r.awaitReplica(r.life, keeper, run) != nil && Sleep(r.life, backoff(failures)); {
 			failures++
 		}
 	})
-	return nil
 }
 
 // run runs something of goka's that should end only with life. If it ends sooner, so does the runtime, and

@@ -85,6 +85,9 @@ func Start(ctx context.Context, t *Topology, config Config) (_ *Runtime, err err
 			return nil, fmt.Errorf("%s: %w", p.name, err)
 		}
 	}
+	for _, p := range l.plans {
+		r.awaitRestore(p)
+	}
 	if !l.config.Standby {
 		if err := r.GoLive(ctx); err != nil {
 			return nil, err
