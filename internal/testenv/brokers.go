@@ -1,0 +1,146 @@
+package testenv
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"net/netip"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// Brokers is a Kafka cluster that lasts as long as the test, from the jars that FRESHET_KAFKA_JARS names.
+type Brokers struct {
+	Nodes []*Broker
+	// Direct are addresses that pass no proxy.
+	Direct []string
+	// Routes are separate ways in, each with a proxy to every broker. A client that enters by one stays on it.
+	Routes [][]*Proxy
+}
+
+// Broker is both a broker and a controller.
+type Broker struct {
+	t       testing.TB
+	dir     string
+	process *exec.Cmd
+}
+
+// brokerSettings make a failover take seconds.
+const brokerSettings = `process.roles=broker,controller
+controller.listener.names=CONTROLLER
+inter.broker.listener.name=DIRECT
+auto.create.topics.enable=false
+offsets.topic.num.partitions=3
+transaction.state.log.num.partitions=3
+transaction.abort.timed.out.transaction.cleanup.interval.ms=1000
+group.initial.rebalance.delay.ms=0
+group.coordinator.append.linger.ms=0
+broker.heartbeat.interval.ms=500
+broker.session.timeout.ms=4000
+replica.lag.time.max.ms=10000
+leader.imbalance.check.interval.seconds=20
+log.index.size.max.bytes=1048576
+log.cleaner.dedupe.buffer.size=16777216
+num.network.threads=1
+num.io.threads=2
+`
+
+// StartBrokers returns once a cluster of some size answers.
+func StartBrokers(t testing.TB, size, routes int) *Brokers {
+	t.Helper()
+	c, voters, controllers := &Brokers{Routes: make([][]*Proxy, routes)}, []string{}, []string{}
+	for id := range size {
+		controllers = append(controllers, FreeAddr(t))
+		voters = append(voters, fmt.Sprint(id, "@", controllers[id]))
+	}
+	var formats []*exec.Cmd
+	for id := range size {
+		b, direct := &Broker{t: t, dir: t.TempDir()}, FreeAddr(t)
+		listeners, advertised, protocols := "DIRECT://"+direct, "DIRECT://"+direct, "DIRECT:PLAINTEXT,CONTROLLER:PLAINTEXT"
+		for i := range routes {
+			behind := fmt.Sprintf("ROUTE%d://%s", i, FreeAddr(t))
+			proxy := NewProxy(t, behind)
+			c.Routes[i] = append(c.Routes[i], proxy)
+			listeners, advertised = listeners+","+behind, fmt.Sprintf("%s,ROUTE%d://%s", advertised, i, proxy.Addr)
+			protocols += fmt.Sprintf(",ROUTE%d:PLAINTEXT", i)
+		}
+		settings := fmt.Appendf([]byte(brokerSettings), `node.id=%d
+log.dirs=data
+controller.quorum.voters=%s
+listeners=%s,CONTROLLER://%s
+advertised.listeners=%s
+listener.security.protocol.map=%s
+offsets.topic.replication.factor=%[7]d
+transaction.state.log.replication.factor=%[7]d
+transaction.state.log.min.isr=%[8]d
+min.insync.replicas=%[8]d
+`, id, strings.Join(voters, ","), listeners, controllers[id], advertised, protocols, size, max(size-1, 1))
+		require.NoError(t, os.WriteFile(filepath.Join(b.dir, "settings"), settings, 0o600))
+		formats = append(formats, b.java("kafka.tools.StorageTool", "format", "--cluster-id", "ZnJlc2hldC1zZXJ2aWNlcw", "--config", "settings"))
+		c.Nodes, c.Direct = append(c.Nodes, b), append(c.Direct, direct)
+		t.Cleanup(b.Kill)
+	}
+	for i, b := range c.Nodes {
+		require.NoError(t, formats[i].Wait(), "format a broker: %s", b.log())
+		b.Start()
+	}
+	for _, b := range c.Nodes {
+		Await(t, "a broker to start", b.Started)
+	}
+	return c
+}
+
+// SharedBroker returns routes to the one real broker that the environment names, and no nodes to kill.
+func SharedBroker(t testing.TB, routes int) *Brokers {
+	t.Helper()
+	c := &Brokers{Direct: RealKafka()}
+	require.Len(t, c.Direct, 1)
+	onWire := func(addr string) string { // As metadata names a broker.
+		at := netip.MustParseAddrPort(addr)
+		return string(binary.BigEndian.AppendUint32([]byte(at.Addr().String()), uint32(at.Port())))
+	}
+	for range routes {
+		proxy := NewProxy(t, "kafka://"+c.Direct[0])
+		proxy.Rewrite(onWire(c.Direct[0]), onWire(proxy.Addr))
+		c.Routes = append(c.Routes, []*Proxy{proxy})
+	}
+	return c
+}
+
+func (b *Broker) java(args ...string) *exec.Cmd {
+	jars, redis := os.Getenv("FRESHET_KAFKA_JARS"), os.Getenv("FRESHET_REDIS_SERVER")
+	require.True(b.t, jars != "" && redis != "", "FRESHET_KAFKA_JARS must name Kafka's jars, and FRESHET_REDIS_SERVER a binary with java beside it")
+	log, err := os.Create(filepath.Join(b.dir, "log"))
+	require.NoError(b.t, err)
+	defer func() { _ = log.Close() }()
+	process := exec.CommandContext(b.t.Context(), filepath.Join(filepath.Dir(redis), "java"),
+		append([]string{"-Xms256m", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", filepath.Join(jars, "*")}, args...)...)
+	process.Dir, process.Stdout, process.Stderr = b.dir, log, log
+	require.NoError(b.t, process.Start())
+	return process
+}
+
+func (b *Broker) log() []byte {
+	text, _ := os.ReadFile(filepath.Join(b.dir, "log"))
+	return text
+}
+
+// Start starts a broker that was killed, and does not wait for it.
+func (b *Broker) Start() { b.process = b.java("kafka.Kafka", "settings") }
+
+// Started reports whether the broker has come up since it was last started.
+func (b *Broker) Started() bool { return bytes.Contains(b.log(), []byte("Kafka Server started")) }
+
+// Kill ends the process at once, if it runs.
+func (b *Broker) Kill() {
+	if b.process != nil {
+		_ = b.process.Process.Kill()
+		_ = b.process.Wait()
+		b.process = nil
+	}
+}
