@@ -20,6 +20,7 @@ type task struct {
 	now       func() time.Time
 	copies    map[string]tableCopy // joined and looked-up tables, by name
 	hangs     map[unit]int
+	memos     map[any]any // what each Memo remembers
 
 	ctx     Context
 	state   state
@@ -59,7 +60,7 @@ type fatal struct{ error }
 func (f fatal) Unwrap() error { return f.error }
 
 func newTask(life context.Context, p *plan, partition int32, db *store.DB, from []progress, now func() time.Time) *task {
-	t := &task{plan: p, partition: partition, life: life, now: now, watermark: noTime, scratch: []byte{}, written: map[*message]bool{}}
+	t := &task{plan: p, partition: partition, life: life, now: now, watermark: noTime, scratch: []byte{}, written: map[*message]bool{}, memos: map[any]any{}}
 	t.ctx.task = t
 	if from[0].ledger != nil {
 		t.ledger = *from[0].ledger
@@ -154,6 +155,7 @@ func (t *task) attempt(u unit, handler func() error) (handled bool, err error) {
 		return false, err
 	}
 	t.state.rollBack()
+	clear(t.memos)
 	t.ctx.emitted = t.ctx.emitted[:0]
 	t.failing = u
 	if !IsPermanent(err) && t.plan.delivery != AtMostOnce {

@@ -80,13 +80,15 @@ type Stamp struct {
 
 // Stamp covers a key that holds no NUL and all that begin with it and a NUL; or with "", the whole table. Take it before
 // reading them.
-func (v *View[V]) Stamp(key string) Stamp {
-	counter := v.copy.db.Counter(v.copy.space.raw(key))
+func (v *View[V]) Stamp(key string) Stamp { return v.copy.stamp(key) }
+
+func (c tableCopy) stamp(key string) Stamp {
+	counter := c.db.Counter(c.space.raw(key))
 	return Stamp{counter, counter.Load()}
 }
 
-// Fresh reports whether the keys are as they were when the stamp was taken.
-func (s Stamp) Fresh() bool { return s.counter.Load() == s.count }
+// Fresh reports whether the keys are as they were when the stamp was taken. The zero stamp is never fresh.
+func (s Stamp) Fresh() bool { return s.counter != nil && s.counter.Load() == s.count }
 
 // tableCopy reads one table from a store that follows its changelog.
 type tableCopy struct {

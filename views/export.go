@@ -22,7 +22,7 @@ func (f *Feeds) Export(ctx context.Context) iter.Seq2[codecs.Event, error] {
 		}
 		// In this order, an event that is redacted meanwhile is in at least one of the two.
 		for _, stream := range []*topology.Stream[codecs.Event]{ingest.Log.Changes(), ingest.Redacted.Changes()} {
-			for r, err := range stream.Read(ctx, f.host) {
+			for r, err := range ingest.Read(ctx, f.host, stream) {
 				keep := !r.Deleted
 				if err == nil && keep {
 					keep, err = f.exportable(&r.Value)

@@ -98,7 +98,7 @@ func (p *pair) converge() {
 		s.RequireAll(history)
 		s.RequireModel(feedtest.NewModel(history), 20, "reader", "ann", "bob")
 		require.Equal(t, received, s.Timeline("twin", 20))
-		require.Empty(t, answer[server.Audit](s.running, post, "/admin/audit", "").Differences)
+		s.requireClean()
 	}
 	require.Equal(t, 1, answer[server.Letters](us.running, get, "/admin/dlq?cause=%22rivals%22", "").Total)
 	require.Zero(t, answer[server.Letters](eu.running, get, "/admin/dlq?cause=%22rivals%22", "").Total)

@@ -16,7 +16,7 @@ const Name = "redis"
 // Group returns the sink. The more it lags, the more entries of one reader share a command.
 func Group(timelines *cache.Timelines) topology.Group {
 	return topology.Sink(Name,
-		topology.MaxPending(100_000, 8<<20),
+		topology.MaxPending(400_000, 32<<20),
 		topology.Batch(fanout.Deliveries, Write(timelines)),
 		topology.Batch(tiers.Lapsed, func(ctx context.Context, batch []topology.Record[string]) error {
 			readers := make([]string, len(batch))

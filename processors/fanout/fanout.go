@@ -33,9 +33,6 @@ var (
 // Key sorts each author's entries in feed order.
 func Key(author string, entry codecs.Ref) string { return codecs.Pair(author, entry.SortKey()) }
 
-// maxReaders keeps a delivery to the longest ids at a quarter of Kafka's record limit.
-const maxReaders = 500
-
 // Delivery is one entry for a batch of readers.
 type Delivery struct {
 	Entry   codecs.Ref
@@ -88,7 +85,7 @@ func Group(governor *push.Governor) topology.Group {
 
 func follow(ctx *topology.Context, author string, change graph.FollowChange) error {
 	key, count := codecs.Pair(author, change.Follower), FollowerCounts.Get(ctx, author)
-	if change.Began {
+	if audiences.Forget(ctx, author); change.Began {
 		Followers.Set(ctx, key, "")
 		if count++; erased.Has(ctx, author) {
 			graph.Severed.Emit(ctx, change.Follower, author)
@@ -99,33 +96,4 @@ func follow(ctx *topology.Context, author string, change graph.FollowChange) err
 	}
 	FollowerCounts.Set(ctx, author, count)
 	return nil
-}
-
-// deliver ignores visibility, blocks and mutes. They can be undone, so reads apply them.
-func deliver(ctx *topology.Context, author string, entry codecs.Ref) {
-	var batches [][]string // by partition
-	send := func(readers []string) { Deliveries.Emit(ctx, readers[0], Delivery{entry, readers}) }
-	add := func(reader string) {
-		if !tiers.Active.Has(ctx, reader) {
-			return
-		}
-		p := int(Deliveries.PartitionOf(ctx, reader))
-		for len(batches) <= p {
-			batches = append(batches, nil)
-		}
-		if batches[p] = append(batches[p], reader); len(batches[p]) == maxReaders {
-			send(batches[p])
-			batches[p] = batches[p][:0]
-		}
-	}
-	add(author)
-	prefix := codecs.Pair(author, "")
-	for key := range Followers.Scan(ctx, prefix) {
-		add(key[len(prefix):])
-	}
-	for _, readers := range batches {
-		if len(readers) > 0 {
-			send(readers)
-		}
-	}
 }

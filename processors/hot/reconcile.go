@@ -104,7 +104,7 @@ func (c *census) each(ctx context.Context, visit func(e *codecs.Event, post *rec
 }
 
 func (c *census) eachOf(ctx context.Context, log *topology.Stream[codecs.Event], visit func(*codecs.Event, *recounted) error) error {
-	for r, err := range log.Read(ctx, c.host) {
+	for r, err := range ingest.Read(ctx, c.host, log) {
 		if err != nil {
 			return err
 		}

@@ -1,8 +1,10 @@
 package ingest
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"iter"
 
 	"github.com/freshetfeed/freshet/codecs"
 	"github.com/freshetfeed/freshet/topology"
@@ -20,6 +22,25 @@ var Overturned = topology.NewTable("overturned", codecs.EventCodec)
 func Lost(overturned *topology.View[codecs.Event], e *codecs.Event) (bool, error) {
 	winner, found, err := overturned.Find(e.ActivityID)
 	return found && (e.ReceivedAt != winner.ReceivedAt || e.Mirrored.Region != winner.Mirrored.Region), err
+}
+
+// Read is [topology.Stream.Read] for the log's streams, without the events that have been replaced.
+func Read(ctx context.Context, host topology.Host, log *topology.Stream[codecs.Event]) iter.Seq2[topology.Record[codecs.Event], error] {
+	overturned, err := Overturned.View(host)
+	if err != nil { // Only a region serves it.
+		return log.Read(ctx, host)
+	}
+	return func(yield func(topology.Record[codecs.Event], error) bool) {
+		for r, err := range log.Read(ctx, host) {
+			lost := false
+			if err == nil && !r.Deleted {
+				lost, err = Lost(overturned, &r.Value)
+			}
+			if !lost && !yield(r, err) {
+				return
+			}
+		}
+	}
 }
 
 func acceptMirrored(ctx *topology.Context, data []byte, arrived codecs.Time) error {

@@ -1,6 +1,7 @@
 package webhooks
 
 import (
+	"fmt"
 	"hash/fnv"
 	"slices"
 	"strconv"
@@ -95,6 +96,13 @@ func (s *Subscription) fingerprint() int64 {
 	hash := fnv.New64a()
 	_, _ = hash.Write(strconv.AppendInt([]byte(s.ID), int64(s.Current.From), 10))
 	return int64(hash.Sum64())
+}
+
+// String spells the subscription without its secrets, as a look-up of its table shows it.
+func (s Subscription) String() string {
+	type plain Subscription
+	s.Secret, s.OldSecret = "", ""
+	return fmt.Sprintf("%+v", plain(s))
 }
 
 // Facet is a part of a subscription that is written by itself, so that disabling an endpoint, rotating its secret and

@@ -684,6 +684,7 @@ components:
         createdAt: *time
         enabled: *boolean
         disabledReason: *string
+        home: {type: string, description: The region that delivers it live.}
     ReplayJob:
       type: object
       required: [jobId, webhookId, state, delivered, from, to, reached, heartbeatAt]

@@ -91,10 +91,11 @@ type webhook struct {
 	CreatedAt      time.Time      `json:"createdAt"`
 	Enabled        bool           `json:"enabled"`
 	DisabledReason string         `json:"disabledReason,omitempty"`
+	Home           string         `json:"home,omitempty"`
 }
 
 func show(s *webhooks.Subscription, secret string) webhook {
-	return webhook{s.ID, secret, s.URL, s.OwnerID, s.Current.Rules, s.Created.Time(), s.Disabled == "", s.Disabled}
+	return webhook{s.ID, secret, s.URL, s.OwnerID, s.Current.Rules, s.Created.Time(), s.Disabled == "", s.Disabled, s.HomeRegion()}
 }
 
 func (h routes) create(w http.ResponseWriter, r *http.Request) error {

@@ -110,8 +110,12 @@ func createTopics(kafka sarama.Client, names ...string) {
 	for _, name := range names {
 		check(admin.CreateTopic(name, &sarama.TopicDetail{NumPartitions: partitions, ReplicationFactor: 1}, false))
 	}
-	for kafka.RefreshMetadata(names...) != nil {
-		time.Sleep(50 * time.Millisecond)
+	for _, name := range names {
+		for p := int32(0); p < partitions; time.Sleep(10 * time.Millisecond) { // A leader is named before it is ready.
+			if _, err := kafka.GetOffset(name, p, sarama.OffsetNewest); err == nil {
+				p++
+			}
+		}
 	}
 }
 

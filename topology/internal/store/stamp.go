@@ -9,6 +9,9 @@ import (
 // stamps count the writes to keys, by a hash of their beginnings. Sharing a counter costs only a needless reload.
 type stamps [1 << 17]atomic.Uint32
 
+// Stamped reports whether the DB has counters.
+func (d *DB) Stamped() bool { return d.stamps != nil }
+
 // Counter returns what moves after each write to a key that is head, or begins with head and a NUL. For a key space's own
 // prefix it moves with every key in it.
 func (d *DB) Counter(head string) *atomic.Uint32 { return d.stamps.of(head) }
