@@ -21,6 +21,17 @@ type Query struct {
 	Cursor string // empty for the first page
 	Limit  int    // 0 for the default
 	Since  string // a timeline's refresh token
+	// Room, if it is long enough, is overwritten to hold the page's entries.
+	Room []Entry
+}
+
+// room returns n zero entries.
+func (q Query) room(n int) []Entry {
+	if len(q.Room) < n {
+		return make([]Entry, n)
+	}
+	clear(q.Room[:n])
+	return q.Room[:n]
 }
 
 // size checks a query, and returns how many entries fill its page.
@@ -78,7 +89,7 @@ func (v viewer) page(ctx context.Context, feed string, q Query, followed bool, s
 			return page, err
 		}
 	}
-	entries, taken := make([]Entry, q.Limit+1), 0
+	entries, taken := q.room(q.Limit+1), 0
 	for n := q.Limit + 2; ; n = min(4*n, 2000) {
 		refs, last, err := source(ctx, after, n)
 		if err != nil {

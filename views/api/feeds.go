@@ -36,7 +36,13 @@ func parameters(r *http.Request) (url.Values, error) {
 	return params, nil
 }
 
-var pageBuffers = sync.Pool{New: func() any { return new([]byte) }}
+// scratch is the memory of one page.
+type scratch struct {
+	entries [views.DefaultLimit + 1]views.Entry
+	text    []byte
+}
+
+var scratches = sync.Pool{New: func() any { return new(scratch) }}
 
 // spelling adds the members of an entry.
 type spelling func(*views.Entry, []byte) []byte
@@ -52,18 +58,20 @@ func servePage(w http.ResponseWriter, r *http.Request, spell spelling, read func
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), readTimeout)
 	defer cancel()
+	room := scratches.Get().(*scratch)
+	defer scratches.Put(room)
+	q.Room = room.entries[:]
 	page, err := read(ctx, params, q)
 	if err != nil {
 		return err
 	}
-	buffer := pageBuffers.Get().(*[]byte)
-	defer pageBuffers.Put(buffer)
-	*buffer = appendPage((*buffer)[:0], page, spell)
-	send(w, http.StatusOK, "application/json", *buffer)
+	room.text = appendPage(room.text[:0], page, spell)
+	send(w, http.StatusOK, "application/json", room.text)
 	return nil
 }
 
-// PageHandler returns the handler of a feed. It reads userId, cursor and limit, and writes the page.
+// PageHandler returns the handler of a feed. It reads userId, cursor and limit, and writes the page, whose
+// entries read must not keep.
 func PageHandler(read func(ctx context.Context, params url.Values, q views.Query) (views.Page, error)) Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		return servePage(w, r, (*views.Entry).AppendFields, read)
