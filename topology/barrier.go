@@ -145,6 +145,7 @@ func (r *Runtime) awaitGroup(ctx context.Context, p *plan, run int64) error {
 	if r.dormant(p) {
 		return nil
 	}
+	defer p.hurry()()
 	var loops []broker.Partition
 	for _, in := range p.inputs {
 		if slices.Contains(r.layout.writers(in.stream), p.groupDef) {

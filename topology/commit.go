@@ -8,7 +8,8 @@ import (
 
 const (
 	// maxEpochAge is how long the effects of a busy task may wait for their commit.
-	maxEpochAge = 100 * time.Millisecond
+	maxEpochAge     = 100 * time.Millisecond
+	relaxedEpochAge = 250 * time.Millisecond
 	// minCommitGap keeps a trickle of records from costing a transaction each.
 	minCommitGap = 5 * time.Millisecond
 	// gapInterval is how often offsets are moved past trailing markers.
@@ -21,10 +22,22 @@ func (s *session) ready(urgent bool) {
 	}
 }
 
-// runCommitter commits whenever a task goes idle, an epoch is full or one is old, and once more when the session ends.
+// hurry has this instance commit what a group has done as soon as it can, until done is called.
+func (p *plan) hurry() (done func()) {
+	p.awaited.Add(1)
+	for _, w := range p.member.Load().working() {
+		w.flushSoon()
+	}
+	return func() { p.awaited.Add(-1) }
+}
+
+// runCommitter commits whenever a task goes idle with something to show, an epoch is full or one is old, and once more when the session ends.
 func (s *session) runCommitter() {
 	// A commit is not cut short when the session ends: the member keeps its generation until Cleanup returns.
-	ctx := context.WithoutCancel(s.life)
+	ctx, age := context.WithoutCancel(s.life), maxEpochAge
+	if s.plan.relaxed {
+		age = relaxedEpochAge
+	}
 	for last := false; !last; {
 		select {
 		case <-s.idle:
@@ -34,7 +47,7 @@ func (s *session) runCommitter() {
 			select {
 			case <-s.urgent:
 			case <-s.idle:
-			case <-time.After(maxEpochAge):
+			case <-time.After(age):
 			}
 		}
 		began := time.Now()

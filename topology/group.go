@@ -25,6 +25,7 @@ type groupDef struct {
 	sourceOfTruth bool
 	liveOnly      bool
 	background    bool
+	relaxed       bool
 	target        func(ctx context.Context, lineage string) (string, error)
 	timeout       time.Duration
 	idleAfter     time.Duration
@@ -180,6 +181,10 @@ func From(start StartAt) Option { return func(g *groupDef) { g.start = start } }
 func FromOffset(first func(partition int32) int64) Option {
 	return func(g *groupDef) { g.start, g.firstOffset = Oldest, first }
 }
+
+// Relaxed lets a group's effects wait a quarter of a second for their commit, unless a sync waits for them. At a trickle of
+// records that saves most of its transactions, which are dear to a broker.
+func Relaxed() Option { return func(g *groupDef) { g.relaxed = true } }
 
 // Background marks a group that [Host.SyncForeground] does not wait for.
 func Background() Option { return func(g *groupDef) { g.background = true } }

@@ -38,6 +38,7 @@ type plan struct {
 	member    atomic.Pointer[member] // nil unless this instance runs the group
 	run       atomic.Int64           // the one that is wanted
 	rerunning sync.Mutex             // orders a new run and the readiness of views
+	awaited   atomic.Int32           // how many barriers wait for it
 	counters
 	spareEpochs sync.Pool // stored ones, whose slices later ones fill
 }

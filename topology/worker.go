@@ -62,10 +62,11 @@ func (w *worker) run() {
 }
 
 // flushSoon asks for a commit without waiting for the epoch to grow, so that batching costs no latency at low load.
+// Offsets alone matter only to a sync.
 func (w *worker) flushSoon() {
 	w.outbox.mu.Lock()
 	defer w.outbox.mu.Unlock()
-	if w.outbox.dirty {
+	if w.outbox.dirty && (w.outbox.open.load.records > 0 && !w.plan.relaxed || w.plan.awaited.Load() > 0) {
 		w.outbox.ready(true)
 	}
 }
@@ -138,7 +139,7 @@ func (w *worker) awaitCommit(mark func()) error {
 		mark()
 		epoch = w.outbox.open.number
 	})
-	w.flushSoon()
+	w.outbox.ready(true)
 	return broker.Poll(w.life, func() (bool, error) { return w.state.stored.Load() >= epoch, nil })
 }
 

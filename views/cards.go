@@ -70,10 +70,11 @@ type postCard struct {
 	author atomic.Pointer[accountCard]
 	json   []byte // the members of its entry, but for viewer
 	totals totals.Totals
+	fans   fans
 	posts.Post
 }
 
-func (c *postCard) fresh() bool { return c.stamps[0].Fresh() && c.stamps[1].Fresh() }
+func (c *postCard) fresh() bool { return c.stamps[0].Fresh() && c.stamps[1].Fresh() && c.fans.fresh() }
 func (c *postCard) bytes() int  { return cardBytes + 2*len(c.json) }
 
 func (f *Feeds) loadPost(id string) (*postCard, error) {
@@ -83,6 +84,7 @@ func (f *Feeds) loadPost(id string) (*postCard, error) {
 	if c.totals, totalsErr = f.totals.Get(id); c.Stands() {
 		var scratch [1024]byte
 		c.json = slices.Clone(appendTotals(c.Event.AppendFields(scratch[:0]), c.totals))
+		totalsErr = errors.Join(totalsErr, f.loadFans(c))
 	}
 	return c, errors.Join(postErr, totalsErr)
 }
@@ -144,6 +146,7 @@ const maxCardTies = 1000
 // readerCard is an account as a reader.
 type readerCard struct {
 	stamps    [3]topology.Stamp
+	hash      uint64
 	following int
 	spell     tiers.Spell
 	token     string   // see readerState
@@ -157,7 +160,7 @@ func (c *readerCard) fresh() bool {
 func (c *readerCard) bytes() int { return 8 * cap(c.ties) }
 
 func (f *Feeds) loadReader(id string) (*readerCard, error) {
-	c := &readerCard{stamps: [3]topology.Stamp{f.ties.Stamp(id), f.accounts.Stamp(id), f.active.Stamp(id)}}
+	c := &readerCard{stamps: [3]topology.Stamp{f.ties.Stamp(id), f.accounts.Stamp(id), f.active.Stamp(id)}, hash: hashOf(id)}
 	spell, active, spellErr := f.active.Find(id)
 	sum, err := f.accounts.Get(id)
 	if c.spell, c.following = spell, sum.Following; active {

@@ -44,7 +44,7 @@ func (v viewer) read(entry *Entry, ref codecs.Ref, followed bool) (bool, error) 
 	if err != nil || !current || s.hidden() || followed && !s.self && !s.follows {
 		return false, err
 	}
-	liked, shared, err := v.engagement(ref.PostID, post.totals)
+	liked, shared, err := v.engagement(post)
 	if err != nil {
 		return false, err
 	}
@@ -52,21 +52,6 @@ func (v viewer) read(entry *Entry, ref codecs.Ref, followed bool) (bool, error) 
 		entry.Object = new(post.Event)
 	}
 	return true, nil
-}
-
-// engagement returns the reader's part in a post's totals.
-func (v viewer) engagement(post string, t totals.Totals) (liked, shared bool, err error) {
-	if v.reader != "" && t.Like > 0 {
-		var like codecs.Switch
-		like, err = v.feeds.likes.Get(codecs.Pair(post, v.reader))
-		liked = like.On
-	}
-	if v.reader != "" && t.Share > 0 && err == nil {
-		var share codecs.Event
-		share, err = v.feeds.shares.Get(codecs.Pair(post, v.reader))
-		shared = share.Verb == codecs.Share
-	}
-	return liked, shared, err
 }
 
 // AppendJSON adds the entry as a JSON object.

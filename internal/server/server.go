@@ -244,7 +244,7 @@ func (s *Server) serve(listener net.Listener) {
 		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
 	}
 	s.run(func(context.Context) {
-		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		if err := api.Serve(server, listener.(*net.TCPListener)); !errors.Is(err, http.ErrServerClosed) {
 			s.log.Error("HTTP has stopped", "error", err)
 		}
 	})

@@ -52,7 +52,7 @@ var undoing = map[codecs.Verb]codecs.Verb{
 
 // Group returns the processor.
 func Group() topology.Group {
-	return topology.Processor("erasure",
+	return topology.Processor("erasure", topology.Relaxed(),
 		topology.Persist(Gone), topology.Persist(traces),
 		topology.Output(ingest.ByPost), topology.Output(ingest.Redactions),
 		topology.Input(ingest.ByActor, func(ctx *topology.Context, _ string, e codecs.Event) error {

@@ -145,7 +145,7 @@ var accounts = topology.NewTable("hot-accounts", codecs.Binary[account]())
 
 // weigher keeps the profiles. It runs with anti-cheat off too, so that turning that on needs no rebuild.
 func weigher(window time.Duration) topology.Group {
-	return topology.Processor("hot-accounts",
+	return topology.Processor("hot-accounts", topology.Relaxed(),
 		topology.Persist(accounts), topology.Output(weighed),
 		topology.Input(acts, func(ctx *topology.Context, actor string, in act) error {
 			emit := func(out act) { weighed.Emit(ctx, out.post, out) }

@@ -78,7 +78,7 @@ var (
 
 // router keeps the clocks, and sends each engagement to its account once the post's author is known.
 func router() topology.Group {
-	return topology.Processor("hot-route",
+	return topology.Processor("hot-route", topology.Relaxed(),
 		topology.Persist(Clocks), topology.Persist(firstHours), topology.Persist(parked), topology.Persist(awaited),
 		topology.Lookup(posts.Posts), topology.Output(acts), topology.Output(weighed),
 		topology.Input(ingest.ByPost, route),

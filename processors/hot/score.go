@@ -56,7 +56,7 @@ type scorer struct {
 }
 
 func (s scorer) group() topology.Group {
-	return topology.Processor(scorerName,
+	return topology.Processor(scorerName, topology.Relaxed(),
 		topology.Persist(Tallies), topology.Persist(Listed), topology.Persist(members), topology.Persist(decisions), topology.Persist(byAge),
 		topology.Lookup(posts.Posts), topology.Lookup(Clocks),
 		topology.Input(weighed, func(ctx *topology.Context, id string, a act) error {

@@ -48,7 +48,7 @@ var (
 // Parts returns the processors, and the views that reads need.
 func Parts() []topology.Part {
 	return []topology.Part{
-		topology.Processor(AccountsName,
+		topology.Processor(AccountsName, topology.Relaxed(),
 			topology.From(topology.Oldest), // Exposures expire. The log does not.
 			topology.Persist(Marks), topology.Persist(Likes), topology.Persist(Lengths), topology.Persist(Authored), topology.Persist(erased),
 			topology.Persist(trials), topology.Persist(Tallies),
@@ -56,7 +56,7 @@ func Parts() []topology.Part {
 			topology.Loop(actions, act), topology.Input(Exposures, expose), topology.OnSweep(forgetting, Marks, unmark),
 			topology.Output(reactions),
 		),
-		topology.Processor("reco-posts",
+		topology.Processor("reco-posts", topology.Relaxed(),
 			topology.Persist(Likers), topology.Persist(LikeCounts), topology.Persist(Rejecters),
 			topology.Persist(Cards), topology.Persist(Journal), topology.Persist(JournalEnds),
 			topology.Input(reactions, react), topology.Input(posts.Posts.Changes(), describe),

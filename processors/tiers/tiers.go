@@ -67,7 +67,7 @@ func Group(governor *push.Governor) topology.Group {
 		release.Set(ctx, reader, ctx.Now().Add(min(releaseDelay, s.Window)))
 		return false
 	}
-	return topology.Processor(Name,
+	return topology.Processor(Name, topology.Relaxed(),
 		topology.Persist(Active), topology.Output(Lapsed),
 		topology.Input(ingest.Presence, func(ctx *topology.Context, reader string, seen ingest.Seen) error {
 			if reader == "" {

@@ -35,7 +35,7 @@ func ThreadKey(post string, comment codecs.Ref) string {
 
 // Group returns the processor.
 func Group() topology.Group {
-	return topology.Processor("totals",
+	return topology.Processor("totals", topology.Relaxed(),
 		topology.Persist(ByPost), topology.Persist(Likes), topology.Persist(Threads),
 		topology.Input(ingest.ByPost, func(ctx *topology.Context, post string, e codecs.Event) error {
 			if e.Verb.Base() != codecs.Like {

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/gorilla/mux"
 
@@ -23,6 +24,7 @@ type API struct {
 
 	reco     *recommend.Engine
 	router   *mux.Router
+	plain    map[string]http.Handler // the GETs without variables, which need not wait for the router's patterns
 	routes   []Route
 	gate     *Gate
 	observer func(Finished)
@@ -45,7 +47,7 @@ type Route struct {
 
 // New returns the standard routes behind a gate.
 func New(host topology.Host, graph *topology.Topology, feeds *views.Feeds, gate *Gate, instance Instance, log *slog.Logger) *API {
-	a := &API{Host: host, Feeds: feeds, router: mux.NewRouter(), gate: gate, instance: instance, log: log}
+	a := &API{Host: host, Feeds: feeds, router: mux.NewRouter(), plain: map[string]http.Handler{}, gate: gate, instance: instance, log: log}
 	a.router.UseEncodedPath().SkipClean(true) // An id in a path may be a URL.
 	a.router.NotFoundHandler = a.serve(Route{}, endpoint{known, refuse(http.StatusNotFound, "there is no such route")})
 	a.router.MethodNotAllowedHandler = a.serve(Route{}, endpoint{known, refuse(http.StatusMethodNotAllowed, "the route does not take this method")})
@@ -87,7 +89,13 @@ func (a *API) HandlePublic(method, path string, handler Handler) {
 // Routes lists the routes in the order in which they were added.
 func (a *API) Routes() []Route { return slices.Clone(a.routes) }
 
-func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) { a.router.ServeHTTP(w, r) }
+func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if handler := a.plain[r.URL.EscapedPath()]; handler != nil && r.Method == http.MethodGet {
+		handler.ServeHTTP(w, r)
+	} else {
+		a.router.ServeHTTP(w, r)
+	}
+}
 
 func (a *API) route(method, path string, e endpoint) {
 	if a.instance.AdminOnly && (e.access == Read || e.access == Ingest) {
@@ -98,7 +106,10 @@ func (a *API) route(method, path string, e endpoint) {
 		methods = append(methods, http.MethodHead)
 	}
 	a.routes = append(a.routes, route)
-	a.router.Handle(path, a.serve(route, e)).Methods(methods...)
+	handler := a.serve(route, e)
+	if a.router.Handle(path, handler).Methods(methods...); method == http.MethodGet && !strings.Contains(path, "{") && a.plain[path] == nil {
+		a.plain[path] = handler
+	}
 }
 
 func (a *API) serve(route Route, e endpoint) http.Handler {

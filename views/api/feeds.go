@@ -66,7 +66,7 @@ func servePage(w http.ResponseWriter, r *http.Request, spell spelling, read func
 		return err
 	}
 	room.text = appendPage(room.text[:0], page, spell)
-	send(w, http.StatusOK, "application/json", room.text)
+	sendAtOnce(w, r, room.text)
 	return nil
 }
 

@@ -268,7 +268,7 @@ func (c *Command) fresh(ours *side, readers []int32) {
 	var sides []measure.Side
 	for i, s := range []*side{ours, stock, eager} {
 		name := []string{whole, "stock goka", "goka, no linger"}[i]
-		s.freshness(c.writer, readers, perSecond, first(perSecond))
+		s.freshness(c.writer, readers, perSecond, first(3*perSecond))
 		sides = append(sides, sideOf(name, []string{"", "freshness-p99", "freshness-p99-no-linger"}[i], func() measure.Sample {
 			var took latencies
 			sample := s.timed(func() { took = s.freshness(c.writer, readers, perSecond, first(perSecond*seconds)) })
