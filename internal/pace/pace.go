@@ -15,6 +15,8 @@ const (
 	commitAge = 110 * time.Millisecond
 	// maxWait keeps a lane moving, and a handler within its time, when the pipeline stands still.
 	maxWait = 10 * time.Second
+	// Once nothing has overtaken for a while, a pass may take so many times as long: larger batches cost less.
+	aloneAfter, aloneFactor = 10 * time.Second, 4
 )
 
 // Pacer is a sliding window over a pipeline: work counts as unfinished from when it is taken until a later pass of a
@@ -24,10 +26,10 @@ type Pacer struct {
 	smallest int64
 	wake     chan struct{}
 
-	mu                      sync.Mutex
-	taken, finished, window int64
-	moved                   chan struct{} // closed when a pass ends
-	through, crowded        time.Time
+	mu                          sync.Mutex
+	taken, finished, window     int64
+	moved                       chan struct{} // closed when a pass ends
+	through, crowded, overtaken time.Time
 }
 
 // New returns a pacer whose window is never below smallest. It does nothing until it runs.
@@ -62,9 +64,26 @@ func (p *Pacer) Run(ctx context.Context, pass func(context.Context) error) {
 }
 
 func (p *Pacer) resize(took time.Duration, full bool) {
-	if factor := min(max(float64(p.target)/float64(took), 0.25), 2); factor < 1 || full {
+	target := p.target
+	if time.Since(p.overtaken) > aloneAfter {
+		target *= aloneFactor
+	}
+	if factor := min(max(float64(target)/float64(took), 0.25), 2); factor < 1 || full {
 		p.window = max(int64(float64(p.window)*factor), p.smallest)
 	}
+}
+
+// Overtake notes work that should not wait for the lane's.
+func (p *Pacer) Overtake() {
+	if p == nil {
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if time.Since(p.overtaken) > aloneAfter {
+		p.window = max(p.window/aloneFactor, p.smallest)
+	}
+	p.overtaken = time.Now()
 }
 
 // Poke asks for a pass.

@@ -56,13 +56,15 @@ func Parser(first func() int64, pacer *pace.Pacer) topology.Group {
 			if ctx.SetHeader(IdempotencyHeader, nil); !keyed {
 				origin = fmt.Sprint(received, ctx.Offset())
 			}
-			bulk := string(ctx.Header(LaneHeader)) == "bulk"
-			ctx.SetHeader(LaneHeader, nil)
+			lane := string(ctx.Header(LaneHeader))
+			if ctx.SetHeader(LaneHeader, nil); lane == "" {
+				pacer.Overtake()
+			}
 			return topology.Permanent(codecs.ParseBatch(data, received, func(index int, e codecs.Event, _ []byte) {
 				e.Accept(received+codecs.Time(index), ctx.Offset(), func() string {
 					return e.DeriveID(fmt.Sprint(origin, " ", before+index))
 				})
-				accept(ctx, &e, bulk || e.Verb == codecs.View, pacer)
+				accept(ctx, &e, lane == "bulk" || lane == "" && e.Verb == codecs.View, pacer)
 			}))
 		}),
 		topology.Feedback(admitted, func(ctx *topology.Context, id, _ string) error {

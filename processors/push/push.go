@@ -117,6 +117,7 @@ func (g *Governor) Allows(followers int64, now time.Time) bool {
 		return false
 	}
 	if followers <= Ordinary {
+		g.Pacer.Overtake()
 		g.Pacer.Force(followers + 1)
 	} else if !g.Pacer.Try(followers + 1) {
 		return false

@@ -93,9 +93,14 @@ func (a *API) publish(ctx context.Context, parcels []parcel, bulk bool) error {
 			for n = 1; n < len(parcels) && a.instance.Lane.Try(int64(parcels[n].events)); {
 				n++
 			}
+		} else {
+			a.instance.Lane.Overtake()
 		}
 		records := make([]topology.Record[[]byte], n)
 		for i, p := range parcels[:n] {
+			if bulk {
+				p.headers = append(p.headers, topology.Header{Key: ingest.LaneHeader, Value: []byte("paced")})
+			}
 			received := strconv.AppendInt(nil, int64(a.clock.reserve(p.events)), 10)
 			records[i] = topology.Record[[]byte]{Value: p.lines, Headers: append(p.headers, topology.Header{Key: ingest.ReceivedHeader, Value: received})}
 		}
