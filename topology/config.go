@@ -25,6 +25,8 @@ type Config struct {
 	Standby bool
 	// Succeeds is the generation that this one takes over from, if any.
 	Succeeds int
+	// Alone says that no other process can be running that one.
+	Alone bool
 	// Guard, if set, is asked whenever a live-only group has joined, and fails if this generation is no longer the live one.
 	Guard func(ctx context.Context) error
 	// Vouch, if set, is shown the topics before any group starts, and can refuse them.

@@ -64,7 +64,16 @@ func (p *plan) predecessor() string {
 }
 
 func (m *member) awaitPredecessor(ctx context.Context) error {
+	l := m.plan.layout
 	if m.plan.predecessor() == "" {
+		return nil
+	}
+	if m.plan.start == Now && !l.config.Standby { // History is still being derived, and must not pass for news.
+		if err := m.runtime.pass(ctx, slices.DeleteFunc(slices.Clone(l.plans), func(p *plan) bool { return p.start == Now })); err != nil {
+			return err
+		}
+	}
+	if l.config.Alone {
 		return nil
 	}
 	return broker.Poll(ctx, func() (bool, error) {

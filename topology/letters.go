@@ -9,6 +9,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/IBM/sarama"
 
@@ -31,16 +32,18 @@ type Letter struct {
 // another generation whose group reads everything anew in this one.
 func Letters(ctx context.Context, host Host) iter.Seq2[Letter, error] {
 	return func(yield func(Letter, error) bool) {
-		l, done := host.bound(), map[string]bool{}
+		l, done := host.bound(), map[string]time.Time{}
 		for r, err := range settled.Read(ctx, host) {
-			if done[r.Key] = true; err != nil {
+			if done[r.Key] = r.Timestamp; err != nil {
 				yield(Letter{}, err)
 				return
 			}
 		}
 		for r, err := range DeadLetters.Read(ctx, host) {
 			letter, p := Letter{r.Offset, r.Value, string(r.Value.Value)}, l.plan(r.Value.Processor)
-			if err == nil && (done[strconv.FormatInt(r.Offset, 10)] || letter.Generation != l.config.Generation && p != nil && !p.onlyLive()) {
+			// Embedded Kafka numbers a topic that has expired from 0 again, so an old mark can name a new letter's offset.
+			marked := done[strconv.FormatInt(r.Offset, 10)].After(r.Timestamp.Add(-24 * time.Hour))
+			if err == nil && (marked || letter.Generation != l.config.Generation && p != nil && !p.onlyLive()) {
 				continue
 			}
 			if m, _ := p.message(letter); m != nil {

@@ -40,7 +40,7 @@ func (r *Runtime) startingPoints(ctx context.Context, p *plan, partitions []brok
 		switch old, inherits := inherited[in]; {
 		case resumed:
 		case inherits:
-			at.Offset = old.Offset
+			at.Offset = min(old.Offset, highs[in])
 		case p.start == Now:
 			at.Offset = highs[in]
 		case p.firstOffset != nil && from == p.sources[0]:

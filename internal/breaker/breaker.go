@@ -38,6 +38,12 @@ func (b *Breaker) Reset() {
 	}))
 }
 
+// Healthy reports whether the last call has passed.
+func (b *Breaker) Healthy() bool {
+	circuit := b.circuit.Load()
+	return circuit.State() == gobreaker.StateClosed && circuit.Counts().ConsecutiveFailures == 0
+}
+
 // Call makes a call through a breaker.
 func Call[T any](ctx context.Context, b *Breaker, call func(context.Context) (T, error)) (result T, _ error) {
 	done, err := b.circuit.Load().Allow()

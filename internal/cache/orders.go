@@ -35,7 +35,7 @@ func (t *Timelines) PutOrder(ctx context.Context, minute int64, id string, order
 	pipe := t.client.TxPipeline()
 	pipe.HSet(ctx, t.ordersKey(minute), id, order)
 	pipe.Expire(ctx, t.ordersKey(minute), max(time.Until(ordersEnd(minute)), time.Second))
-	if _, err := pipe.Exec(ctx); err != nil {
+	if _, err := breaker.Call(ctx, t.reads, pipe.Exec); err != nil {
 		return err
 	}
 	pipe = t.client.Pipeline()

@@ -26,12 +26,13 @@ type trip struct {
 	done     sync.WaitGroup
 }
 
-// read is [Timelines.atOnce] behind the circuit breaker. Small reads share a trip, unless their keys may be on different nodes.
+// read is [Timelines.atOnce] behind the circuit breaker. Small reads share a trip, unless their keys may be on different nodes
+// or Redis is failing.
 func (t *Timelines) read(ctx context.Context, key string, small bool, commands []redis.Cmder) (run string, _ error) {
 	travel := func(ctx context.Context, commands []redis.Cmder) (string, error) {
 		return breaker.Call(ctx, t.reads, func(ctx context.Context) (string, error) { return t.atOnce(ctx, key, commands...) })
 	}
-	if _, cluster := t.client.(*redis.ClusterClient); cluster || !small {
+	if _, cluster := t.client.(*redis.ClusterClient); cluster || !small || !t.reads.Healthy() {
 		return travel(ctx, commands)
 	}
 	t.trips.mu.Lock()

@@ -115,7 +115,7 @@ func Drive(ctx context.Context, o Options, log *slog.Logger, extensions ...Exten
 	st, err := s.newStack(1), s.claim(ctx)
 	if s.onClose(st.Close); err == nil {
 		instance := api.Instance{
-			Ready: func() bool { return true }, Draining: s.draining.Load, Sync: func(ctx context.Context, _ bool) error { return st.Feeds.Sync(ctx) },
+			Ready: func() bool { return true }, Draining: s.draining.Load, Inbox: s.inbox, Sync: func(ctx context.Context, _ bool) error { return st.Feeds.Sync(ctx) },
 		}
 		err = s.assemble(ctx, st, instance, func(graph *topology.Topology) (_ host, err error) {
 			driver, err = graph.Drive(topology.Config{Namespace: o.Namespace, Partitions: o.Partitions})

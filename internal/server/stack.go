@@ -89,8 +89,8 @@ func (s *Server) openStack(ctx context.Context, generation int, plan control.Pla
 	kafka.Generation, kafka.Runs = generation, s.board.Runs(generation)
 	if kafka.Standby = generation != plan.Live; kafka.Standby {
 		kafka.Succeeds = plan.Live
-	} else if len(s.options.Kafka) > 0 { // With embedded Kafka, no other process can be running it.
-		kafka.Succeeds = plan.Previous
+	} else {
+		kafka.Succeeds, kafka.Alone = plan.Previous, len(s.options.Kafka) == 0
 	}
 	kafka.Observe = s.observeCommits(st)
 	kafka.Vouch = func(ctx context.Context, topics []topology.TopicID) error {
@@ -102,7 +102,7 @@ func (s *Server) openStack(ctx context.Context, generation int, plan control.Pla
 		}
 		return fmt.Errorf("generation %d is not the live one", generation)
 	}
-	instance := api.Instance{Ready: s.roster.Ready, Draining: s.draining.Load, Sync: s.sync, Lane: st.config.Lane, AdminOnly: !slices.Contains(s.options.Roles, roleAPI)}
+	instance := api.Instance{Ready: s.roster.Ready, Draining: s.draining.Load, Sync: s.sync, Inbox: s.inbox, AdminOnly: !slices.Contains(s.options.Roles, roleAPI)}
 	err := s.assemble(ctx, st, instance, func(graph *topology.Topology) (_ host, err error) {
 		st.runtime, err = topology.Start(ctx, graph, kafka)
 		return st.runtime, err
@@ -157,6 +157,11 @@ func (s *Server) assemble(ctx context.Context, st *stack, instance api.Instance,
 		}
 	}
 	return err
+}
+
+func (s *Server) inbox() (topology.Host, *pace.Pacer) {
+	st := s.live.Load()
+	return st.Host, st.config.Lane
 }
 
 func (o Options) keyPrefix(generation int) string {

@@ -47,7 +47,7 @@ func Parser(first func() int64, pacer *pace.Pacer) topology.Group {
 				received = codecs.Time(micros)
 				ctx.SetHeader(ReceivedHeader, nil)
 			}
-			Progress.Set(ctx, "", ctx.Offset()+1)
+			Progress.Set(ctx, "", max(Progress.Get(ctx, ""), ctx.Offset()+1)) // A dead letter may be replayed.
 			if ctx.Header(MirroredHeader) != nil {
 				return acceptMirrored(ctx, data, received)
 			}

@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/freshetfeed/freshet/internal/pace"
+	"github.com/freshetfeed/freshet/topology"
 )
 
 // Instance is what the API needs of the process around it, which outlasts generations.
@@ -17,8 +18,8 @@ type Instance struct {
 	Ready, Draining func() bool
 	// Sync waits on every ready instance for all events so far, or for those outside the slow lane.
 	Sync func(ctx context.Context, foreground bool) error
-	// Lane paces bulk requests.
-	Lane *pace.Pacer
+	// Inbox returns where events go now, and what paces bulk requests. A request may outlast its generation.
+	Inbox func() (topology.Host, *pace.Pacer)
 	// AdminOnly refuses reads and events.
 	AdminOnly bool
 }

@@ -86,15 +86,16 @@ func (a *API) postEvents(w http.ResponseWriter, r *http.Request) error {
 func (a *API) publish(ctx context.Context, parcels []parcel, bulk bool) error {
 	for len(parcels) > 0 {
 		n := len(parcels)
+		_, lane := a.instance.Inbox()
 		if bulk {
-			if err := a.instance.Lane.Wait(func() context.Context { return ctx }, int64(parcels[0].events)); err != nil {
+			if err := lane.Wait(func() context.Context { return ctx }, int64(parcels[0].events)); err != nil {
 				return err
 			}
-			for n = 1; n < len(parcels) && a.instance.Lane.Try(int64(parcels[n].events)); {
+			for n = 1; n < len(parcels) && lane.Try(int64(parcels[n].events)); {
 				n++
 			}
 		} else {
-			a.instance.Lane.Overtake()
+			lane.Overtake()
 		}
 		records := make([]topology.Record[[]byte], n)
 		for i, p := range parcels[:n] {
@@ -105,7 +106,8 @@ func (a *API) publish(ctx context.Context, parcels []parcel, bulk bool) error {
 			records[i] = topology.Record[[]byte]{Value: p.lines, Headers: append(p.headers, topology.Header{Key: ingest.ReceivedHeader, Value: received})}
 		}
 		brief, cancel := context.WithTimeout(ctx, publishTimeout)
-		err := ingest.Inbox.Publish(brief, a.Host, records...)
+		host, _ := a.instance.Inbox()
+		err := ingest.Inbox.Publish(brief, host, records...)
 		if cancel(); err != nil {
 			return err
 		}
