@@ -90,7 +90,7 @@ func TestVerifyAndReplayMendWhatWasRemovedByHand(t *testing.T) {
 	s, redis, began := start(t, o), testenv.RedisClient(t, o.Redis), time.Now().Add(-time.Second)
 	s.Send(event(0, "r", "follow", "a"))
 	s.Sync()
-	s.warm("r")
+	s.warm("r", "a")
 	old, edit := event(1, "a", "post", "edited"), event(5, "a", "edit", "edited")
 	old.Content, edit.Content = new("before"), new("after")
 	s.Send(old, event(2, "a", "post", "deleted"), event(3, "a", "post", "kept"), event(4, "r", "like", "kept"))

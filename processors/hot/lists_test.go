@@ -89,7 +89,7 @@ func TestTheTopThousandSurviveTiesDeletesAndTheLossOfRedis(t *testing.T) {
 func TestPagesKeepTheirOrderOnAnyInstance(t *testing.T) {
 	t.Parallel()
 	o := options(t, "off")
-	o.Kafka, o.Redis = testenv.Kafka(t), testenv.Redis(t)
+	o.Kafka, o.Redis, o.Drain = testenv.Kafka(t), testenv.Redis(t), 0
 	a := start(t, o)
 	o.DataDir = t.TempDir()
 	b := start(t, o)
@@ -113,7 +113,9 @@ func TestPagesKeepTheirOrderOnAnyInstance(t *testing.T) {
 		b.call(http.StatusBadRequest, http.MethodGet, foreign+"&cursor="+first.Cursor, "")
 	}
 	testenv.EmptyRedis(t, testenv.RedisClient(t, o.Redis), o.Namespace)
-	b.call(http.StatusGone, http.MethodGet, path+"&cursor="+first.Cursor, "")
+	require.Equal(t, []string{"p4", "p6", "p7"}, ids(b.rest(path, first.Cursor)), "an instance remembers the orders that it has used")
+	require.NoError(t, b.Close())
+	start(t, o).call(http.StatusGone, http.MethodGet, path+"&cursor="+first.Cursor, "")
 }
 
 func TestPerAuthorAndSuggestions(t *testing.T) {
