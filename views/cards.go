@@ -83,7 +83,7 @@ func (f *Feeds) loadPost(id string) (*postCard, error) {
 	c.Post, postErr = f.posts.Get(id)
 	if c.totals, totalsErr = f.totals.Get(id); c.Stands() {
 		var scratch [1024]byte
-		c.json = slices.Clone(appendTotals(c.Event.AppendFields(scratch[:0]), c.totals))
+		c.json = slices.Clone(appendTotals(c.AppendFields(scratch[:0]), c.totals))
 		totalsErr = errors.Join(totalsErr, f.loadFans(c))
 	}
 	return c, errors.Join(postErr, totalsErr)

@@ -24,7 +24,8 @@ func TestTheReadmesCommands(t *testing.T) {
 	in.serve()
 
 	shell := exec.CommandContext(t.Context(), "sh", "-ec", strings.NewReplacer("http://127.0.0.1:8080", in.URL, "~/.freshet", "$FRESHET_DATA_DIR").Replace(blocks[2][1]))
-	shell.Dir, shell.Env = "../..", append(in.command().Env, "PATH="+filepath.Dir(binary)+":"+os.Getenv("PATH"), "NO_PROXY=127.0.0.1")
+	shell.Dir, shell.Env = "../..", in.command().Env
+	shell.Env = append(shell.Env, "PATH="+filepath.Dir(binary)+":"+os.Getenv("PATH"), "NO_PROXY=127.0.0.1")
 	output, err := shell.CombinedOutput()
 	require.NoError(t, err, string(output))
 	require.Contains(t, string(output), `"content":"Hello, river"`)

@@ -93,7 +93,7 @@ const archiveDefinition = `{
 type archived struct {
 	Period string         `json:"period"`
 	Until  time.Time      `json:"until"`
-	Row    jsontext.Value `json:",embed"`
+	Row    jsontext.Value `json:",embed"` //nolint:staticcheck // It is this JSON library's option.
 }
 
 func (e *elastic) archiveIndex(s shelf) string {

@@ -165,8 +165,9 @@ func TestRegionsOnMirrorMaker(t *testing.T) {
 	defer func() { _ = admin.Close() }()
 	settings := func(topic string) map[string]string {
 		names := []string{"cleanup.policy", "retention.ms", "delete.retention.ms", "max.compaction.lag.ms", "message.timestamp.type"}
-		entries, err := admin.DescribeConfig(sarama.ConfigResource{Type: sarama.TopicResource, Name: topic, ConfigNames: names})
+		found, err := admin.DescribeConfigs([]*sarama.ConfigResource{{Type: sarama.TopicResource, Name: topic, ConfigNames: names}}, sarama.DescribeConfigsOptions{})
 		require.NoError(t, err)
+		entries := found[0].Configs
 		require.Len(t, entries, len(names))
 		values := map[string]string{}
 		for _, entry := range entries {

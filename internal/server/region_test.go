@@ -111,10 +111,11 @@ func (p *pair) converge() {
 		}
 		return n
 	}
-	before := []int{inbox(eu), inbox(us), eu.generation(), us.generation() + 1}
+	want := []int{inbox(eu), inbox(us), eu.generation(), us.generation() + 1}
 	us.awaitGeneration(answer[server.Rebuild](us.running, post, "/admin/rebuild", "").Generation)
 	p.heal()
-	require.Equal(t, before, []int{inbox(eu), inbox(us), eu.generation(), us.generation()})
+	got := []int{inbox(eu), inbox(us), eu.generation(), us.generation()}
+	require.Equal(t, want, got)
 	us.RequireModel(feedtest.NewModel(history), 20, append([]string{"reader"}, feedtest.Accounts...)...)
 
 	for _, f := range p.flows {

@@ -11,7 +11,7 @@ import (
 // While the pipeline has no room for them, the parser puts views and bulk events in a slow lane, which live events
 // overtake. Only the order of events that claim one id matters, so an event whose id is in that lane joins it too.
 
-// LaneHeader, with the value "bulk", says that a record's events can wait for live ones, and with "paced" that they have.
+// LaneHeader is "bulk" if a record's events can wait for live ones, and "paced" if they have.
 const LaneHeader = "freshet-lane"
 
 var (

@@ -52,9 +52,10 @@ func splitKey(key string) (facet Facet, id, region string) {
 // Adopt returns the records that bring one record of the peer's [Changes] into a region's own.
 func Adopt(region, peer, key string, change Subscription) []topology.Record[Subscription] {
 	facet, id, from := splitKey(key)
-	if from == region {
+	switch from {
+	case region:
 		return nil
-	} else if from == "" {
+	case "":
 		key += "/" + peer
 	}
 	if facet == Settings {

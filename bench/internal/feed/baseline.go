@@ -177,7 +177,7 @@ func (b *baseline) asMastodon(ctx context.Context, p plainPost) {
 // page joins the stored JSON of a ZSet's first 20 members, without decoding it.
 func (b *baseline) page(w http.ResponseWriter, r *http.Request, key string) error {
 	ctx := r.Context()
-	ids, err := b.client.ZRevRangeByScore(ctx, key, &redis.ZRangeBy{Min: "-inf", Max: "+inf", Count: pageSize}).Result()
+	ids, err := b.client.ZRevRangeByScore(ctx, key, &redis.ZRangeBy{Min: "-inf", Max: "+inf", Count: pageSize}).Result() //nolint:staticcheck // Peers send this very command.
 	if err != nil {
 		return err
 	}

@@ -135,8 +135,8 @@ func (c *Command) fanout() {
 func (c *Command) requireFeeds(s *side, readers []int32) {
 	client := s.redis()
 	for i, want := range c.timelines(s.posted, readers, feedCap) {
-		got := must(client.ZRevRangeByScore(c.ctx, s.feedKey(c.accounts[readers[i]]), &redis.ZRangeBy{Min: "-inf", Max: "(1e18", Count: feedCap}).Result())
-		if !slices.Equal(got, want) {
+		got := must(client.ZRangeArgs(c.ctx, redis.ZRangeArgs{Key: s.feedKey(c.accounts[readers[i]]), Start: "-inf", Stop: "(1e18", ByScore: true}).Result())
+		if slices.Reverse(got); !slices.Equal(got[:min(len(got), feedCap)], want) {
 			check(fmt.Errorf("%s has the wrong feed for %s", s.Kind, c.accounts[readers[i]]))
 		}
 	}
