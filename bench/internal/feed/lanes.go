@@ -21,7 +21,7 @@ import (
 type Lanes struct {
 	Services `embed:""`
 	Accounts int `default:"10000" help:"Accounts of the generated graph."`
-	Burst    int `default:"100000" help:"Views, and imported follows, in a burst. Large authors add ten times as many entries."`
+	Burst    int `default:"300000" help:"Views, and imported follows, in a burst. Large authors add ten times as many entries."`
 	Runs     int `default:"3" help:"Runs of each side."`
 }
 
@@ -57,7 +57,7 @@ func (s *side) rebuild() {
 	var asked server.Rebuild
 	check(json.Unmarshal(s.call("/admin/rebuild", ""), &asked))
 	for status := new(server.Status); len(status.Instances) == 0 || status.Instances[0].Generation < asked.Generation; {
-		topology.Sleep(s.ctx, 250*time.Millisecond)
+		topology.Sleep(s.ctx, time.Second) // as the command does
 		check(json.Unmarshal(s.get("/admin/status"), status))
 	}
 }
