@@ -5,7 +5,6 @@ package server_test
 import (
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -25,58 +24,18 @@ import (
 	"github.com/freshetfeed/freshet/topology"
 )
 
-// java starts a class with a properties file as its last argument, and stops it when the test ends.
-func java(t *testing.T, jars, properties string, args ...string) *exec.Cmd {
+// startMirrorMaker runs it until the test ends.
+func startMirrorMaker(t *testing.T, jars, properties string) *exec.Cmd {
 	dir := t.TempDir()
-	file, logFile := filepath.Join(dir, "properties"), filepath.Join(dir, "log")
-	require.NoError(t, os.WriteFile(file, []byte(properties), 0o600))
-	log, err := os.Create(logFile)
-	require.NoError(t, err)
-	flags := []string{"-Xmx384m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", jars + "/*"}
-	cmd := exec.Command(filepath.Join(os.Getenv("FRESHET_KAFKA_JARS"), "../conda/bin/java"), append(append(flags, args...), file)...) //nolint:noctx // It must outlast the servers.
-	cmd.Stdout, cmd.Stderr = log, log
-	require.NoError(t, cmd.Start())
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "properties"), []byte(properties), 0o600))
+	process := testenv.Java(t, dir, jars, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "org.apache.kafka.connect.mirror.MirrorMaker", "properties")
 	t.Cleanup(func() {
-		_, _, _ = cmd.Process.Kill(), cmd.Wait(), log.Close()
-		if text, _ := os.ReadFile(logFile); t.Failed() {
-			t.Logf("%s:\n%s", args[0], text[max(len(text)-3000, 0):])
+		_, _ = process.Process.Kill(), process.Wait()
+		if text, _ := os.ReadFile(filepath.Join(dir, "log")); t.Failed() {
+			t.Logf("MirrorMaker's log ends:\n%s", text[max(len(text)-3000, 0):])
 		}
 	})
-	return cmd
-}
-
-func unusedAddress(t *testing.T) string {
-	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	require.NoError(t, listener.Close())
-	return listener.Addr().String()
-}
-
-func ownBroker(t *testing.T, clusterID string) []string {
-	jars, address := os.Getenv("FRESHET_KAFKA_JARS"), unusedAddress(t)
-	properties := fmt.Sprintf(`process.roles=broker,controller
-node.id=1
-controller.quorum.voters=1@%[2]s
-listeners=PLAINTEXT://%[1]s,CONTROLLER://%[2]s
-controller.listener.names=CONTROLLER
-log.dirs=%[3]s
-auto.create.topics.enable=false
-offsets.topic.replication.factor=1
-offsets.topic.num.partitions=1
-transaction.state.log.replication.factor=1
-transaction.state.log.min.isr=1
-transaction.state.log.num.partitions=1
-group.initial.rebalance.delay.ms=0
-log.index.size.max.bytes=65536
-log.cleaner.dedupe.buffer.size=4194304
-`, address, unusedAddress(t), t.TempDir())
-	require.NoError(t, java(t, jars, properties, "kafka.tools.StorageTool", "format", "--cluster-id", clusterID, "--config").Wait())
-	java(t, jars, properties, "kafka.Kafka")
-	testenv.Await(t, "the broker", func() bool {
-		client, err := sarama.NewClient([]string{address}, nil)
-		return err == nil && client.Close() == nil
-	})
-	return []string{address}
+	return process
 }
 
 // awaitTopic has the patience for MirrorMaker's start on a busy machine.
@@ -136,7 +95,7 @@ func TestRegionsOnMirrorMaker(t *testing.T) {
 	}
 	shipped, err := os.ReadFile("../../deploy/mirrormaker.properties")
 	require.NoError(t, err)
-	eu, us := ownBroker(t, "ZnJlc2hldC1yZWdpb24tZQ"), ownBroker(t, "ZnJlc2hldC1yZWdpb24tdQ")
+	eu, us := testenv.StartBrokers(t, 1, 0).Direct, testenv.StartBrokers(t, 1, 0).Direct
 	properties := strings.NewReplacer("kafka.eu.example:9092", eu[0], "kafka.us.example:9092", us[0], "factor = 3", "factor = 1").Replace(string(shipped))
 	p := newPair(t, eu, us)
 	abort(t, eu, "never committed")
@@ -145,7 +104,7 @@ func TestRegionsOnMirrorMaker(t *testing.T) {
 	p.cut = func() { require.NoError(t, mirror.Process.Signal(syscall.SIGSTOP)) }
 	p.carry = func(f flow) {
 		if mirror == nil {
-			mirror = java(t, jars, properties, "org.apache.kafka.connect.mirror.MirrorMaker")
+			mirror = startMirrorMaker(t, jars, properties)
 			awaitTopic(t, eu, "us.freshet.log-table")
 			awaitTopic(t, us, "eu.freshet.log-table")
 		}

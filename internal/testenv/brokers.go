@@ -2,6 +2,9 @@ package testenv
 
 import (
 	"bytes"
+	"context"
+	"crypto/rand"
+	"encoding/base64"
 	"encoding/binary"
 	"fmt"
 	"net/netip"
@@ -59,6 +62,7 @@ func StartBrokers(t testing.TB, size, routes int) *Brokers {
 		voters = append(voters, fmt.Sprint(id, "@", controllers[id]))
 	}
 	var formats []*exec.Cmd
+	clusterID := base64.RawURLEncoding.EncodeToString([]byte(rand.Text()[:16]))
 	for id := range size {
 		b, direct := &Broker{t: t, dir: t.TempDir()}, FreeAddr(t)
 		listeners, advertised, protocols := "DIRECT://"+direct, "DIRECT://"+direct, "DIRECT:PLAINTEXT,CONTROLLER:PLAINTEXT"
@@ -81,7 +85,7 @@ transaction.state.log.min.isr=%[8]d
 min.insync.replicas=%[8]d
 `, id, strings.Join(voters, ","), listeners, controllers[id], advertised, protocols, size, max(size-1, 1))
 		require.NoError(t, os.WriteFile(filepath.Join(b.dir, "settings"), settings, 0o600))
-		formats = append(formats, b.java("kafka.tools.StorageTool", "format", "--cluster-id", "ZnJlc2hldC1zZXJ2aWNlcw", "--config", "settings"))
+		formats = append(formats, b.java("kafka.tools.StorageTool", "format", "--cluster-id", clusterID, "--config", "settings"))
 		c.Nodes, c.Direct = append(c.Nodes, b), append(c.Direct, direct)
 		t.Cleanup(b.Kill)
 	}
@@ -113,15 +117,20 @@ func SharedBroker(t testing.TB, routes int) *Brokers {
 }
 
 func (b *Broker) java(args ...string) *exec.Cmd {
-	jars, redis := os.Getenv("FRESHET_KAFKA_JARS"), os.Getenv("FRESHET_REDIS_SERVER")
-	require.True(b.t, jars != "" && redis != "", "FRESHET_KAFKA_JARS must name Kafka's jars, and FRESHET_REDIS_SERVER a binary with java beside it")
-	log, err := os.Create(filepath.Join(b.dir, "log"))
-	require.NoError(b.t, err)
+	return Java(b.t, b.dir, os.Getenv("FRESHET_KAFKA_JARS"), args...)
+}
+
+// Java starts a class from a folder of jars. It runs in dir, and writes to the file log there. The caller must end it.
+func Java(t testing.TB, dir, jars string, args ...string) *exec.Cmd {
+	redis := os.Getenv("FRESHET_REDIS_SERVER")
+	require.True(t, jars != "" && redis != "", "FRESHET_KAFKA_JARS must name Kafka's jars, and FRESHET_REDIS_SERVER a binary with java beside it")
+	log, err := os.Create(filepath.Join(dir, "log"))
+	require.NoError(t, err)
 	defer func() { _ = log.Close() }()
-	process := exec.CommandContext(b.t.Context(), filepath.Join(filepath.Dir(redis), "java"),
+	process := exec.CommandContext(context.WithoutCancel(t.Context()), filepath.Join(filepath.Dir(redis), "java"), // It outlasts its clients.
 		append([]string{"-Xms256m", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", filepath.Join(jars, "*")}, args...)...)
-	process.Dir, process.Stdout, process.Stderr = b.dir, log, log
-	require.NoError(b.t, process.Start())
+	process.Dir, process.Stdout, process.Stderr = dir, log, log
+	require.NoError(t, process.Start())
 	return process
 }
 
