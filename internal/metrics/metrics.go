@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"regexp"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -36,7 +37,8 @@ type Metrics struct {
 // New returns metrics with a registry of their own.
 func New() *Metrics {
 	m := &Metrics{registry: prometheus.NewRegistry()}
-	m.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	liveHeap := collectors.WithGoCollectorRuntimeMetrics(collectors.GoRuntimeMetricsRule{Matcher: regexp.MustCompile(`^/gc/heap/live:bytes$`)})
+	m.registry.MustRegister(collectors.NewGoCollector(liveHeap), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	m.commits = m.histograms("freshet_processor_latency_seconds", "From the writing of a commit's first record to the commit, in the live generation.", pipelineBuckets, "group")
 	m.visible = m.histograms("freshet_event_visible_seconds", "From a sampled event's arrival in the inbox until it is known to show on every read.", pipelineBuckets).WithLabelValues()
 	m.requests = m.counters("freshet_http_requests_total", "Requests, by the class of their status.", "method", "route", "access", "code")
