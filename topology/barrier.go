@@ -230,6 +230,14 @@ func (r *Runtime) awaitFollowers(ctx context.Context, followers map[broker.Parti
 	return nil
 }
 
+// Notify leaves a signal in a channel with room for one, unless one is waiting there.
+func Notify(signal chan<- struct{}) {
+	select {
+	case signal <- struct{}{}:
+	default:
+	}
+}
+
 // Sleep pauses, and reports whether the pause ended before ctx did.
 func Sleep(ctx context.Context, pause time.Duration) bool {
 	select {

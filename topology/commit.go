@@ -4,21 +4,36 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"golang.org/x/time/rate"
 )
 
 const (
 	// maxEpochAge is how long the effects of a busy task may wait for their commit.
 	maxEpochAge     = 100 * time.Millisecond
 	relaxedEpochAge = 250 * time.Millisecond
-	// minCommitGap keeps a trickle of records from costing a transaction each.
+	// minCommitGap holds even while a sync waits.
 	minCommitGap = 5 * time.Millisecond
+	// A transaction costs milliseconds of CPU however little it holds. So a group that nobody waits for makes only so many
+	// in a second, after a few at once. The groups after it get their records as seldom, and need not wait again.
+	commitsPerSecond, commitBurst = 20, 3
 	// gapInterval is how often offsets are moved past trailing markers.
 	gapInterval = time.Minute
 )
 
-func (s *session) ready(urgent bool) {
-	if notify(s.dirty); urgent {
-		notify(s.urgent)
+// haste is how soon a task's epoch should be committed.
+type haste int
+
+const (
+	whenOld haste = iota
+	whenAllowed
+	atOnce
+	hastes
+)
+
+func (s *session) ready(h haste) {
+	for _, signal := range s.asked[:h+1] {
+		Notify(signal)
 	}
 }
 
@@ -38,22 +53,29 @@ func (s *session) runCommitter() {
 	if s.plan.relaxed {
 		age = relaxedEpochAge
 	}
+	allowance := rate.NewLimiter(commitsPerSecond, commitBurst)
+	await := func(signal <-chan struct{}, longest time.Duration) {
+		select {
+		case <-signal:
+		case <-s.idle:
+		case <-time.After(longest):
+		}
+	}
 	for last := false; !last; {
 		select {
 		case <-s.idle:
 			last = true
 			s.crossGaps(ctx)
-		case <-s.dirty:
-			select {
-			case <-s.urgent:
-			case <-s.idle:
-			case <-time.After(age):
-			}
+		case <-s.asked[whenOld]:
+			await(s.asked[whenAllowed], age)
+			await(s.asked[atOnce], time.Duration((1-allowance.Tokens())/commitsPerSecond*float64(time.Second)))
 		}
 		began := time.Now()
-		if err := s.commit(ctx); err != nil {
+		if made, err := s.commit(ctx); err != nil {
 			s.fail(fmt.Errorf("commit: %w", err))
 			return
+		} else if made {
+			allowance.AllowN(began, 1)
 		}
 		Sleep(s.life, minCommitGap-time.Since(began))
 	}
@@ -96,7 +118,7 @@ func (s *session) crossGaps(ctx context.Context) {
 // fetch waits until that transaction has ended, and its recovery until the changelog is stable.
 //
 // Without a transaction the order is outputs, changelog, offsets, so that a crash repeats records and loses none.
-func (s *session) commit(ctx context.Context) error {
+func (s *session) commit(ctx context.Context) (made bool, _ error) {
 	var epochs []*epoch
 	for _, w := range s.workers {
 		if e := w.seal(); e != nil {
@@ -104,18 +126,18 @@ func (s *session) commit(ctx context.Context) error {
 		}
 	}
 	if len(epochs) == 0 {
-		return nil
+		return false, nil
 	}
 	now := time.Now()
 	w := writesOf(epochs, now)
 	ends, err := s.writer.Commit(ctx, s.identity, now, w.positions, w.outputs, w.changelog)
 	if err != nil {
-		return err
+		return false, err
 	}
 	for _, e := range epochs {
 		if err := e.store(ends[e.changelog()]); err != nil {
-			return err
+			return false, err
 		}
 	}
-	return nil
+	return true, nil
 }

@@ -39,7 +39,8 @@ type Config struct {
 	Observe func(Commit)
 	// Partitions is the number of partitions of streams that give none. The default is 4.
 	Partitions int32
-	// CacheBytes bounds the one cache in front of all tables and views. The default is 128 MiB.
+	// CacheBytes bounds the one cache in front of all tables and views. Their stores take up to twice as much of the heap
+	// beside it. The default is 128 MiB.
 	CacheBytes int
 	// SessionTimeout is how long a dead instance keeps its partitions and its open transaction. The default is 10 s.
 	SessionTimeout time.Duration

@@ -45,8 +45,8 @@ type outbox struct {
 	crossed  []int64 // by source: the end of the last gap that the task has reached
 	limit    load
 	closed   bool
-	// ready tells the committer that there is something to commit, and whether it is pressing.
-	ready func(urgent bool)
+	// ready tells the committer that there is something to commit.
+	ready func(haste)
 }
 
 // keep moves the effects of the call that has just ended to the open epoch, with what mark does to the task's
@@ -75,10 +75,10 @@ func (t *task) keep(mark func()) {
 	mark()
 	if !o.dirty {
 		o.dirty = true
-		o.ready(false)
+		o.ready(whenOld)
 	}
 	for o.open.reaches(o.limit) && !o.closed {
-		o.ready(true)
+		o.ready(atOnce)
 		o.room.Wait()
 	}
 	o.mu.Unlock()
@@ -124,7 +124,7 @@ func (t *task) cross(source int, gap broker.Gap) {
 	defer o.mu.Unlock()
 	if next := o.progress[source].next; next >= gap.From && gap.To > max(next, o.crossed[source]) {
 		o.crossed[source], o.dirty = gap.To, true
-		o.ready(false)
+		o.ready(whenOld)
 	}
 }
 

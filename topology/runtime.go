@@ -66,7 +66,7 @@ func Start(ctx context.Context, t *Topology, config Config) (_ *Runtime, err err
 	if err := r.claimDir(); err != nil {
 		return nil, err
 	}
-	r.cache = store.NewCache(l.config.CacheBytes)
+	r.cache = store.NewCache(l.config.CacheBytes, l.stores())
 	r.closers = append(r.closers, r.cache.Close)
 	if r.client, err = r.dial(nil); err != nil {
 		return nil, err
@@ -226,6 +226,19 @@ func (r *Runtime) storeOptions(use, topic string, tables []*tableDef, shared boo
 		}
 	}
 	return store.Options{Dir: filepath.Join(parent, name), Cache: r.cache, MaxAge: broker.TombstoneRetention * 6 / 7}
+}
+
+// stores counts the local stores of an instance that has every partition.
+func (l *layout) stores() (n int) {
+	for _, p := range l.plans {
+		if len(p.copied) > 0 {
+			n++
+		}
+		if !l.config.ViewsOnly {
+			n += int(p.partitions) * (min(len(p.tables), 1) + len(p.joined()))
+		}
+	}
+	return n
 }
 
 func digest(parts ...string) string {

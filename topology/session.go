@@ -34,8 +34,8 @@ type session struct {
 	workers  map[int32]*worker
 	running  sync.WaitGroup
 
-	dirty, urgent chan struct{}
-	idle          chan struct{} // closed once no worker adds to its epoch any more
+	asked [hastes]chan struct{} // for a commit
+	idle  chan struct{}         // closed once no worker adds to its epoch any more
 }
 
 var errStaleAssignment = errors.New("the group's assignment predates this member's inputs")
@@ -70,8 +70,10 @@ func (s *session) Setup(group sarama.ConsumerGroupSession) error {
 	if err := s.checkRestored(ends); err != nil {
 		return err
 	}
-	s.dirty, s.urgent, s.idle = make(chan struct{}, 1), make(chan struct{}, 1), make(chan struct{})
-	s.workers = map[int32]*worker{}
+	for h := range s.asked {
+		s.asked[h] = make(chan struct{}, 1)
+	}
+	s.idle, s.workers = make(chan struct{}), map[int32]*worker{}
 	for _, partition := range partitions {
 		s.workers[partition] = s.newWorker(partition, points, len(partitions))
 	}

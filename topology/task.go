@@ -72,7 +72,7 @@ func newTask(life context.Context, p *plan, partition int32, db *store.DB, from 
 	}
 	t.outbox.room.L = &t.outbox.mu
 	t.outbox.open, t.outbox.progress, t.outbox.crossed = t.newEpoch(1), from, make([]int64, len(from))
-	t.outbox.limit, t.outbox.ready = load{math.MaxInt, math.MaxInt}, func(bool) {}
+	t.outbox.limit, t.outbox.ready = load{math.MaxInt, math.MaxInt}, func(haste) {}
 	for domain := range t.clocks {
 		t.clocks[domain] = clock{next: never}
 		if t.state.space(timerTables[domain]) != nil {

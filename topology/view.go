@@ -72,6 +72,18 @@ func (v *View[V]) Scan(prefix, from string, visit func(key string, value V) bool
 	return undecodable
 }
 
+// Watch has a function called with each value that the view is given from now on, before a sync counts it as shown.
+// Deletions are left out. Calls may be concurrent, and hold the view up while they last.
+func (v *View[V]) Watch(changed func(key string, value V)) {
+	v.copy.db.Watch(func(c store.Change) {
+		if key, ours := v.copy.space.key(c.Key); ours && c.Value != nil {
+			if value, err := v.table.decode(key, c.Value); err == nil { // Otherwise its reads fail.
+				changed(key, value)
+			}
+		}
+	})
+}
+
 // Stamp tells whether some keys of a view may have changed, for a program that keeps what it has made of them.
 type Stamp struct {
 	counter *atomic.Uint32

@@ -66,8 +66,12 @@ func (w *worker) run() {
 func (w *worker) flushSoon() {
 	w.outbox.mu.Lock()
 	defer w.outbox.mu.Unlock()
-	if w.outbox.dirty && (w.outbox.open.load.records > 0 && !w.plan.relaxed || w.plan.awaited.Load() > 0) {
-		w.outbox.ready(true)
+	switch {
+	case !w.outbox.dirty:
+	case w.plan.awaited.Load() > 0:
+		w.outbox.ready(atOnce)
+	case w.outbox.open.load.records > 0 && !w.plan.relaxed:
+		w.outbox.ready(whenAllowed)
 	}
 }
 
@@ -139,7 +143,7 @@ func (w *worker) awaitCommit(mark func()) error {
 		mark()
 		epoch = w.outbox.open.number
 	})
-	w.outbox.ready(true)
+	w.outbox.ready(atOnce)
 	return broker.Poll(w.life, func() (bool, error) { return w.state.stored.Load() >= epoch, nil })
 }
 
@@ -173,7 +177,7 @@ func (in *inbox) put(m *message, more <-chan *message) bool {
 			m = <-more
 		}
 	}
-	notify(in.filled)
+	Notify(in.filled)
 	return !in.closed
 }
 
@@ -198,11 +202,4 @@ func (in *inbox) close() {
 	defer in.mu.Unlock()
 	in.closed = true
 	in.room.Broadcast()
-}
-
-func notify(signal chan<- struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
-	}
 }

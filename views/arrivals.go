@@ -120,10 +120,10 @@ func (v viewer) arrivals(timeline refSource, since horizon) refSource {
 	}
 }
 
-// trackArrivals syncs once a second while events come, which keeps tokens short.
+// trackArrivals syncs once a second while events come, which keeps tokens short and lets heads be kept.
 func (f *Feeds) trackArrivals(ctx context.Context) {
 	for topology.Sleep(ctx, time.Second) {
-		if parsed, _ := f.progress.Get(""); parsed > f.settled.Load() {
+		if parsed, _ := f.progress.Get(""); parsed > f.settled.Load() || f.news.unsynced() {
 			_ = f.Sync(ctx) // Tokens stay right meanwhile.
 		}
 	}

@@ -31,13 +31,18 @@ type deck[C card] struct {
 	load  func(id string) (C, error)
 }
 
-// cardBytes is about what a card takes beside its text.
-const cardBytes = 250
+// cardBytes is about what a card takes beside its text, and refBytes what a ref takes with its ids.
+const cardBytes, refBytes = 250, 120
 
 func newDeck[C card](budget int, load func(string) (C, error)) deck[C] {
-	return deck[C]{otter.Must(&otter.Options[string, C]{
-		MaximumWeight: uint64(max(budget, 1<<20)), Weigher: func(id string, c C) uint32 { return uint32(cardBytes + len(id) + c.bytes()) },
-	}), load}
+	return deck[C]{newBudgeted[C](budget), load}
+}
+
+// newBudgeted returns a cache that keeps what is used most within so many bytes.
+func newBudgeted[V interface{ bytes() int }](budget int) *otter.Cache[string, V] {
+	return otter.Must(&otter.Options[string, V]{
+		MaximumWeight: uint64(max(budget, 1<<20)), Weigher: func(id string, v V) uint32 { return uint32(cardBytes + len(id) + v.bytes()) },
+	})
 }
 
 func (d deck[C]) get(id string) (C, error) {
@@ -84,7 +89,6 @@ func (f *Feeds) loadPost(id string) (*postCard, error) {
 	if c.totals, totalsErr = f.totals.Get(id); c.Stands() {
 		var scratch [1024]byte
 		c.json = slices.Clone(appendTotals(c.AppendFields(scratch[:0]), c.totals))
-		totalsErr = errors.Join(totalsErr, f.loadFans(c))
 	}
 	return c, errors.Join(postErr, totalsErr)
 }

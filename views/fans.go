@@ -2,6 +2,7 @@ package views
 
 import (
 	"errors"
+	"sync/atomic"
 
 	"github.com/freshetfeed/freshet/codecs"
 	"github.com/freshetfeed/freshet/topology"
@@ -13,28 +14,31 @@ const (
 	sharer
 )
 
+// listAfter is how many readers see a post before its fans are listed. That takes a scan, which costs as much as many
+// look-ups.
+const listAfter = 8
+
 // fans are the accounts that like or share a post, if they are few, as they are for most posts.
 type fans struct {
-	listed bool
+	asked  atomic.Int32
+	listed atomic.Bool // the rest no longer changes, and is whole
 	hashes [7]uint64
 	stamps [2]topology.Stamp
 }
 
-func (f *fans) fresh() bool { return !f.listed || f.stamps[0].Fresh() && f.stamps[1].Fresh() }
+func (f *fans) fresh() bool { return !f.listed.Load() || f.stamps[0].Fresh() && f.stamps[1].Fresh() }
 
-func (f *Feeds) loadFans(c *postCard) error {
-	if total := c.totals.Like + c.totals.Share; total == 0 || total > len(c.fans.hashes) {
-		return nil
-	}
+// due reports true once, when the fans are worth listing.
+func (f *fans) due() bool { return f.asked.Load() < listAfter && f.asked.Add(1) == listAfter }
+
+func (f *Feeds) listFans(c *postCard) error {
 	prefix, seen := codecs.Pair(c.ObjectID, ""), 0
-	c.fans = fans{listed: true, stamps: [2]topology.Stamp{f.likes.Stamp(c.ObjectID), f.shares.Stamp(c.ObjectID)}}
+	c.fans.stamps = [2]topology.Stamp{f.likes.Stamp(c.ObjectID), f.shares.Stamp(c.ObjectID)}
 	add := func(key string, kind uint64, stands bool) bool {
-		if seen++; seen > len(c.fans.hashes) { // Those that were withdrawn count too, which bounds the scan.
-			c.fans.listed = false
-		} else if stands {
+		if seen++; seen <= len(c.fans.hashes) && stands { // Those that were withdrawn count too, which bounds the scan.
 			c.fans.hashes[seen-1] = hashOf(key[len(prefix):]) | kind
 		}
-		return c.fans.listed
+		return seen <= len(c.fans.hashes)
 	}
 	var likesErr, sharesErr error
 	if c.totals.Like > 0 {
@@ -43,14 +47,22 @@ func (f *Feeds) loadFans(c *postCard) error {
 	if c.totals.Share > 0 {
 		sharesErr = f.shares.Scan(prefix, "", func(key string, e codecs.Event) bool { return add(key, sharer, e.Verb == codecs.Share) })
 	}
-	return errors.Join(likesErr, sharesErr)
+	err := errors.Join(likesErr, sharesErr)
+	c.fans.listed.Store(err == nil && seen <= len(c.fans.hashes))
+	return err
 }
 
 // engagement returns the reader's part in a post's totals.
 func (v viewer) engagement(c *postCard) (liked, shared bool, err error) {
-	if v.reader == "" {
+	total := c.totals.Like + c.totals.Share
+	if v.reader == "" || total == 0 {
 		return false, false, nil
-	} else if c.fans.listed {
+	} else if total <= len(c.fans.hashes) && c.fans.due() {
+		if err := v.feeds.listFans(c); err != nil {
+			return false, false, err
+		}
+	}
+	if c.fans.listed.Load() {
 		for _, fan := range c.fans.hashes {
 			liked, shared = liked || fan == v.card.hash|liker, shared || fan == v.card.hash|sharer
 		}

@@ -73,6 +73,8 @@ type Feeds struct {
 	syncs   atomic.Int64 // counts the times that lists have been outdated
 	ranks   ranks
 	cards   decks
+	news    news
+	heads   *otter.Cache[string, *head]
 	orders  *otter.Cache[string, *Order]
 	cursors cursors
 	era     int
@@ -99,8 +101,9 @@ func Open(ctx context.Context, host topology.Host, c processors.Config, log *slo
 	if err != nil {
 		return nil, err
 	}
-	f.dealCards(c.CardBytes * 7 / 8)
-	f.orders = newOrders(c.CardBytes / 8)
+	f.dealCards(c.CardBytes * 13 / 16)
+	f.heads, f.orders = newBudgeted[*head](c.CardBytes/8), newBudgeted[*Order](c.CardBytes/16)
+	f.watchNews()
 	f.queue.waiting = make(chan struct{}, 1)
 	ctx, f.stop = context.WithCancel(context.WithoutCancel(ctx))
 	f.running.Go(func() { f.runWarmer(ctx) })
@@ -118,15 +121,19 @@ func (f *Feeds) Close() error {
 // Sync returns once every event that was accepted before the call shows on every read of this instance. It waits for as long as the
 // pipeline needs, but fails soon if Kafka, Redis or the search index cannot be reached.
 func (f *Feeds) Sync(ctx context.Context) error {
+	number := f.news.begun.Add(1)
 	return f.sync(ctx, func(ctx context.Context) (int64, error) {
 		if err := f.host.CatchUp(ctx, ingest.ParserName); err != nil {
 			return 0, err
 		}
 		parsed, err := f.progress.Get("")
-		if err != nil {
-			return 0, err
+		if err == nil {
+			err = f.host.Sync(ctx)
 		}
-		return parsed, f.host.Sync(ctx)
+		if err == nil {
+			raise(&f.news.ended, number)
+		}
+		return parsed, err
 	})
 }
 
@@ -159,9 +166,7 @@ func (f *Feeds) sync(ctx context.Context, barrier func(context.Context) (int64, 
 	if err := f.index.Refresh(ctx); err != nil {
 		return err
 	}
-	for shown := f.settled.Load(); shown < parsed && !f.settled.CompareAndSwap(shown, parsed); {
-		shown = f.settled.Load()
-	}
+	raise(&f.settled, parsed)
 	f.syncs.Add(1)
 	return f.cache.Ping(ctx)
 }

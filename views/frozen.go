@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/maypok86/otter/v2"
 
 	"github.com/freshetfeed/freshet/codecs"
 )
@@ -187,8 +186,4 @@ func (f *Feeds) keep(ctx context.Context, order *Order, minute int64) {
 	}
 }
 
-func newOrders(budget int) *otter.Cache[string, *Order] {
-	return otter.Must(&otter.Options[string, *Order]{
-		MaximumWeight: uint64(max(budget, 1<<20)), Weigher: func(_ string, o *Order) uint32 { return uint32(cardBytes + 3*len(o.data)) },
-	})
-}
+func (o *Order) bytes() int { return 3 * len(o.data) }

@@ -18,7 +18,7 @@ type pulledCard struct {
 }
 
 func (c *pulledCard) fresh() bool { return c.stamp.Fresh() }
-func (c *pulledCard) bytes() int  { return 120 * len(c.refs) }
+func (c *pulledCard) bytes() int  { return refBytes * len(c.refs) }
 
 func (f *Feeds) loadPulled(author string) (c *pulledCard, err error) {
 	c = &pulledCard{stamp: f.pulled.Stamp(author)}

@@ -87,6 +87,13 @@ type timeline struct {
 }
 
 func (t *timeline) next(ctx context.Context, after codecs.Ref, n int) ([]codecs.Ref, bool, error) {
+	if t.cached && after == codecs.Top && n <= pulledDepth {
+		return t.first(ctx, n)
+	}
+	return t.fetch(ctx, after, n)
+}
+
+func (t *timeline) fetch(ctx context.Context, after codecs.Ref, n int) ([]codecs.Ref, bool, error) {
 	if t.cached {
 		pushed, valid, err := t.cache.Read(ctx, t.reader, t.token, after, n)
 		if err != nil {

@@ -38,10 +38,7 @@ func (q *warmQueue) add(reader string, fill bool) {
 	if len(q.readers) < maxWaiting {
 		q.readers[reader] = q.readers[reader] || fill
 	}
-	select {
-	case q.waiting <- struct{}{}:
-	default:
-	}
+	topology.Notify(q.waiting)
 }
 
 func (q *warmQueue) take() (all, cold []string) {

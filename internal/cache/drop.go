@@ -3,6 +3,7 @@ package cache
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -47,4 +48,13 @@ func (t *Timelines) Leave(ctx context.Context, word string) error {
 func (t *Timelines) Left(ctx context.Context, word string) (bool, error) {
 	n, err := t.client.Exists(ctx, t.prefix+"probe:"+word).Result()
 	return n > 0, err
+}
+
+// Sign replaces the name that an instance has left in the last minute, and returns that one, if any.
+func (t *Timelines) Sign(ctx context.Context, name string) (before string, _ error) {
+	before, err := t.client.SetArgs(ctx, t.prefix+"signed", name, redis.SetArgs{Get: true, TTL: time.Minute}).Result()
+	if errors.Is(err, redis.Nil) {
+		return "", nil
+	}
+	return before, err
 }

@@ -52,10 +52,7 @@ func (b *Board) apply(r topology.Record[Fact], err error) error {
 		return err
 	}
 	b.facts[r.Key] = r.Value
-	select {
-	case b.Changed <- struct{}{}:
-	default:
-	}
+	topology.Notify(b.Changed)
 	return nil
 }
 

@@ -85,10 +85,7 @@ func (w *worker) learn(last int64) {
 
 func (w *worker) rouse() {
 	w.resting = false
-	select {
-	case w.wake <- struct{}{}:
-	default:
-	}
+	topology.Notify(w.wake)
 }
 
 func sizeOf(e *codecs.Event) int {

@@ -89,10 +89,7 @@ func (p *Pacer) Overtake() {
 // Poke asks for a pass.
 func (p *Pacer) Poke() {
 	if p != nil {
-		select {
-		case p.wake <- struct{}{}:
-		default:
-		}
+		topology.Notify(p.wake)
 	}
 }
 

@@ -6,7 +6,8 @@
 // sent a whole lease after it last heard of that instance, has come back with none of the other's before it. The other has
 // lapsed by then, so each instance either answers a sync or catches up before it serves again. No clocks are compared.
 //
-// An instance that knows of no other keeps its lease while it runs, so that it can serve while Kafka is down.
+// An instance that knows of no other can serve while Kafka is down. Since Kafka may be down only for it, it needs a second
+// witness: every instance signs one key in Redis each second, and it keeps its lease while it finds no other name there.
 package roster
 
 import (
@@ -60,6 +61,7 @@ type Roster struct {
 	Lapsed chan struct{}
 
 	runtime *topology.Runtime
+	witness Witness
 	boot    string
 	started time.Time
 	until   atomic.Int64 // when readiness ends, or 0 while it has lapsed
@@ -79,10 +81,13 @@ type Roster struct {
 	routines sync.WaitGroup
 }
 
+// Witness replaces the name that some instance has left with it, and returns that one, if any.
+type Witness func(ctx context.Context, name string) (before string, _ error)
+
 // New returns a roster that can be given answers before it joins.
-func New(runtime *topology.Runtime) *Roster {
+func New(runtime *topology.Runtime, witness Witness) *Roster {
 	r := &Roster{
-		Name: runtime.Instance(), Lapsed: make(chan struct{}, 1), runtime: runtime, boot: rand.Text()[:10], started: time.Now(), moved: make(chan struct{}),
+		Name: runtime.Instance(), Lapsed: make(chan struct{}, 1), runtime: runtime, witness: witness, boot: rand.Text()[:10], started: time.Now(), moved: make(chan struct{}),
 		peers: map[string]peer{}, answers: map[string]func(context.Context, jsontext.Value) (jsontext.Value, error){}, inquiry: map[string]*inquiry{},
 	}
 	r.life, r.stop = context.WithCancel(context.Background())
@@ -104,15 +109,36 @@ func (r *Roster) Join(ctx context.Context) error {
 		}
 	})
 	r.routines.Go(func() {
-		for topology.Sleep(r.life, beatEvery) {
-			r.mu.Lock()
-			if r.noteGap(); len(r.peers) == 0 && r.until.Load() != 0 {
-				r.extend(r.now() + Lease)
-			}
-			r.mu.Unlock()
+		for r.sign(); topology.Sleep(r.life, beatEvery); {
+			r.sign()
 		}
 	})
 	return r.await(ctx, func() bool { return r.joined })
+}
+
+// sign extends the lease of an instance that is alone, and ends it if another has begun unheard.
+func (r *Roster) sign() {
+	ctx, cancel := context.WithTimeout(r.life, beatEvery)
+	defer cancel()
+	sent := r.now()
+	before, err := r.witness(ctx, r.boot)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch r.noteGap(); {
+	case err != nil:
+	case before != "" && before != r.boot:
+		r.notAlone()
+	case len(r.peers) == 0 && r.until.Load() != 0:
+		r.extend(sent + Lease)
+	}
+}
+
+// notAlone takes back what was granted beyond the beats that have come back.
+func (r *Roster) notAlone() {
+	if r.good = r.lease; r.until.Load() != 0 {
+		r.until.Store(int64(r.good))
+	}
+	r.noteGap()
 }
 
 // Close tells the others not to wait for this instance.
@@ -147,9 +173,8 @@ func (r *Roster) hear(record topology.Record[message], err error) {
 	case m.Kind == "bye":
 		delete(r.peers, m.Instance)
 	default:
-		if r.peers[m.Instance] = (peer{m.Boot, r.now()}); r.now() > r.lease { // It was not alone after all.
-			r.lapse()
-		}
+		r.peers[m.Instance] = peer{m.Boot, r.now()}
+		r.notAlone()
 	}
 }
 
@@ -160,10 +185,7 @@ func (r *Roster) renew(sent time.Duration) {
 	r.extend(r.lease)
 	maps.DeleteFunc(r.peers, func(_ string, p peer) bool { return p.heard+Lease < sent })
 	if r.until.Load() == 0 {
-		select {
-		case r.Lapsed <- struct{}{}:
-		default:
-		}
+		topology.Notify(r.Lapsed)
 	}
 }
 

@@ -27,9 +27,12 @@ const (
 )
 
 // definition keeps time as a long, since a date field drops microseconds. Without an explicit refresh_interval an idle
-// index stops refreshing.
+// index stops refreshing. Segments are kept in the order of feeds, so a query stops at its first page, however much matches.
 const definition = `{
-  "settings": {"refresh_interval": "1s", "auto_expand_replicas": "0-1", "merge.policy.expunge_deletes_allowed": 0},
+  "settings": {
+    "refresh_interval": "1s", "auto_expand_replicas": "0-1", "merge.policy.expunge_deletes_allowed": 0,
+    "sort.field": ["at", "ref"], "sort.order": ["desc", "desc"]
+  },
   "mappings": {
     "dynamic": "strict",
     "properties": {

@@ -34,7 +34,7 @@ func (s *Server) addAdminRoutes(st *stack) {
 	st.Handle(get, "/admin/explain", api.JSONHandler(func(r *http.Request, params url.Values) (views.Explanation, error) {
 		return st.Feeds.Explain(r.Context(), params.Get("userId"), params.Get("objectId"))
 	}))
-	st.Handle(post, "/admin/replay", st.replaySinks)
+	st.Handle(post, "/admin/replay", s.replaySinks)
 	st.Handle(post, "/admin/verify", s.verify)
 }
 
@@ -72,19 +72,19 @@ func (s *Server) rebuild(r *http.Request, _ url.Values) (Rebuild, error) {
 	if err := s.board.Rerun(ctx, plan.Live, request.Processor); err != nil {
 		return request, err
 	}
-	_, err = s.refresh.Ask(ctx, struct{}{})
-	return Rebuild{request.Processor, plan.Live}, err
+	return Rebuild{request.Processor, plan.Live}, s.refreshAll(ctx)
 }
 
-func (st *stack) replaySinks(w http.ResponseWriter, r *http.Request) error {
+func (s *Server) replaySinks(w http.ResponseWriter, r *http.Request) error {
 	request, err := api.ReadJSON[views.Replay](r)
 	if err = cmp.Or(err, request.Check()); err != nil {
 		return err
 	}
 	return api.WriteSteps(w, func(progress func(string)) (views.Replayed, error) {
-		return st.Feeds.Replay(r.Context(), request, func(done views.Replayed) {
+		done, err := s.live.Load().Feeds.Replay(r.Context(), request, func(done views.Replayed) {
 			progress(fmt.Sprintf("%d documents, %d cached entries", done.Documents, done.Entries))
 		})
+		return done, cmp.Or(err, s.refreshAll(r.Context()))
 	})
 }
 
@@ -102,7 +102,11 @@ func (s *Server) verify(w http.ResponseWriter, r *http.Request) error {
 		return badRequest("sample must not be negative")
 	}
 	return api.WriteSteps(w, func(progress func(string)) (views.Verdict, error) {
-		return s.live.Load().Feeds.Verify(r.Context(), request.Sample, request.Repair, progress)
+		verdict, err := s.live.Load().Feeds.Verify(r.Context(), request.Sample, request.Repair, progress)
+		if err == nil && request.Repair {
+			err = s.refreshAll(r.Context())
+		}
+		return verdict, err
 	})
 }
 

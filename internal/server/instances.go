@@ -26,7 +26,7 @@ type questions struct {
 
 // join meets the other instances, and refuses to run beside one whose caches would differ from its own.
 func (s *Server) join(ctx context.Context) error {
-	s.roster = roster.New(s.base)
+	s.roster = roster.New(s.base, s.redis.Sign)
 	s.onClose(s.roster.Close)
 	s.questions = questions{
 		agree: roster.NewQuestion(s.roster, "agree", done(s.checkTerms)), syncLive: roster.NewQuestion(s.roster, "sync", done(s.answerSync)),
@@ -144,10 +144,7 @@ func (s *Server) syncStack(ctx context.Context, st *stack, foreground bool) erro
 
 // poke asks for a sync of this instance.
 func (s *Server) poke() {
-	select {
-	case s.roster.Lapsed <- struct{}{}:
-	default:
-	}
+	topology.Notify(s.roster.Lapsed)
 }
 
 // keepUp makes the instance ready, at its start and whenever it has lapsed.
@@ -183,9 +180,18 @@ func (s *Server) answerStandby(ctx context.Context, generation int) error {
 	return st.Feeds.Sync(ctx)
 }
 
+// refreshAll has every instance take up changed settings and repaired caches.
+func (s *Server) refreshAll(ctx context.Context) error {
+	_, err := s.refresh.Ask(ctx, struct{}{})
+	return err
+}
+
 func (s *Server) answerRefresh(ctx context.Context, _ struct{}) error {
 	err := s.board.Refresh(ctx)
 	s.applyBoard()
+	if st := s.live.Load(); st != nil {
+		st.Feeds.Reread()
+	}
 	return err
 }
 

@@ -107,6 +107,8 @@ func TestVerifyAndReplayMendWhatWasRemovedByHand(t *testing.T) {
 		require.EqualValues(t, 1, redis.ZRem(t.Context(), o.Namespace+":g1:feed:{r}", "a post kept\x00kept").Val())
 		require.EqualValues(t, 1, redis.ZRem(t.Context(), o.Namespace+":g1:rank:global", "\x00kept").Val())
 		require.NoError(t, s.RemoveFromIndex(t.Context(), "edited", "deleted"))
+		s.API().Feeds.Reread()
+		s.Sync() // The instance now keeps the damaged page.
 		require.Equal(t, []string{"edited"}, s.objects("r"))
 	}
 	requireMended := func() {

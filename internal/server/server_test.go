@@ -129,6 +129,7 @@ func TestAColdReadRefillsTheCacheAndLosingItChangesNothing(t *testing.T) {
 
 	// Now the page must come from the cache: an entry that is taken out of it by hand is missed.
 	require.EqualValues(t, 1, redis.ZRem(t.Context(), key, "a post p1\x00p1").Val())
+	s.API().Feeds.Reread()
 	require.Equal(t, []string{"p2"}, s.objects("r"))
 }
 

@@ -87,6 +87,6 @@ func (s *Server) changeSettings(r *http.Request, _ url.Values) (Settings, error)
 			return Settings{}, err
 		}
 	}
-	_, err = s.refresh.Ask(r.Context(), struct{}{})
+	err = s.refreshAll(r.Context())
 	return s.settings(), err
 }

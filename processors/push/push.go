@@ -88,10 +88,7 @@ func (g *Governor) Set(s Settings) {
 }
 
 func (g *Governor) change() {
-	select {
-	case g.changed <- struct{}{}:
-	default:
-	}
+	topology.Notify(g.changed)
 }
 
 // Settings returns the settings, with the window as it is tightened now.

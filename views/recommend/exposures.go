@@ -56,10 +56,7 @@ func (x *exposures) add(reader string, exposure reco.Exposure) {
 	if len(x.waiting) < maxWaiting {
 		x.waiting = append(x.waiting, topology.Record[reco.Exposure]{Key: reader, Value: exposure})
 	}
-	select {
-	case x.wake <- struct{}{}:
-	default:
-	}
+	topology.Notify(x.wake)
 }
 
 // flush returns once all that was added has been written, or given up. A caller that leaves does not cut that short.

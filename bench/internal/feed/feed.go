@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"slices"
 	"strconv"
@@ -14,7 +13,6 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/freshetfeed/freshet/internal/measure"
 	"github.com/freshetfeed/freshet/processors/push"
@@ -183,73 +181,6 @@ func (c *Command) whole() {
 	}
 	readers := c.reads(ours, theirs)
 	c.fresh(ours, readers)
-}
-
-// reads compares pages, and returns the readers that it has warmed.
-func (c *Command) reads(ours, theirs *side) (readers []int32) {
-	some, client := c.some(10_000, everyone), c.redis()
-	var paths, rankPaths []string
-	for i, feed := range c.timelines(ours.posted, some, pageSize+1) {
-		if len(feed) > pageSize && len(readers) < 5000 {
-			readers, paths = append(readers, some[i]), append(paths, timelineOf(c.accounts[some[i]]))
-			rankPaths = append(rankPaths, "/feed/rank?userId="+c.accounts[some[i]])
-		}
-	}
-	ours.call("/bench/warm", c.names(readers))
-	for posts := range slices.Chunk(theirs.posted, 1000) {
-		var fields []any
-		for _, p := range posts {
-			fields = append(fields, p.id, c.line(p))
-		}
-		check(client.HSet(c.ctx, theirs.postsKey(), fields...).Err())
-	}
-	shown := map[string]bool{}
-	for _, path := range paths {
-		ids := ours.ids(path)
-		if !slices.Equal(ids, theirs.ids(path)) || len(ids) != pageSize {
-			check(fmt.Errorf("the sides differ on %s", path))
-		}
-		for _, id := range ids {
-			shown[id] = true
-		}
-	}
-	connections := map[*side]int{}
-	for _, s := range []*side{ours, theirs} {
-		connections[s] = c.best("connections to "+s.Kind, []int{8, 32, 128}, func(n int) time.Duration { return s.hammer(paths, c.Pages/4, n).Elapsed })
-	}
-	reading := func(s *side, name, ratio string, paths []string) measure.Side {
-		return sideOf(name, ratio, func() measure.Sample { return s.hammer(paths, c.Pages, connections[s]) })
-	}
-	check(c.report.Compare("timeline pages, no likes", c.Pages, c.Runs, reading(ours, whole, "", paths), reading(theirs, tuned, "read-timeline-plain", paths)))
-
-	var engagement [][]byte // Every post that is shown gets likes, and one in ten a share, from accounts that nobody follows.
-	for i, id := range slices.Sorted(maps.Keys(shown)) {
-		for n := range 1 + i%3 {
-			verb := map[bool]string{true: "share", false: "like"}[n == 0 && i%10 == 0]
-			engagement = append(engagement, fmt.Appendf(nil, `{"actorId":"fan%d","verb":%q,"objectId":%q}`, c.random.IntN(50_000), verb, id))
-		}
-	}
-	ours.load(engagement)
-	ours.hammer(paths, len(paths), 8)
-	check(c.report.Compare("timeline pages", c.Pages, c.Runs, reading(ours, whole, "", paths), reading(theirs, tuned, "read-timeline", paths)))
-
-	hot := ours.ids("/feed/rank?limit=100")
-	for i, id := range hot {
-		check(client.ZAdd(c.ctx, theirs.rankKey(), redis.Z{Score: float64(-i), Member: id}).Err())
-	}
-	if check(client.Close()); len(hot) < pageSize || !slices.Equal(ours.ids(rankPaths[0]), theirs.ids(rankPaths[0])) {
-		check(errors.New("the sides differ on the hot list"))
-	}
-	check(c.report.Compare("hot list pages", c.Pages, c.Runs, reading(ours, whole, "", rankPaths), reading(theirs, tuned, "read-rank", rankPaths)))
-
-	const pagesPerSecond, seconds = 1000, 8
-	var writing errgroup.Group
-	writing.Go(func() error { return caught(func() { c.background(ours, 200, seconds) }) })
-	c.report.Note("%d pages a second beside 200 posts a second: %s", pagesPerSecond, ours.openLoop(pagesPerSecond, first(pagesPerSecond*seconds), func(i int) func() error {
-		return func() error { return caught(func() { ours.get(paths[i%len(paths)]) }) }
-	}))
-	check(writing.Wait())
-	return readers
 }
 
 // background posts one event to a request, at a steady rate.

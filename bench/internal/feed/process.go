@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -21,16 +22,18 @@ import (
 
 	"github.com/freshetfeed/freshet/internal/measure"
 	"github.com/freshetfeed/freshet/internal/search"
+	"github.com/freshetfeed/freshet/topology"
 )
 
 // key is the service key of every side.
 const key = "bench"
 
-// Services are the flags that name real services. Without them a benchmark that can runs embedded.
+// Services are the flags that all benchmarks share. Without real services, one that can runs embedded.
 type Services struct {
 	Kafka         []string `help:"Brokers. scripts/services starts all three services."`
 	Redis         string   `help:"A redis:// URL. The benchmark reads its memory, so nothing else should use it."`
 	Elasticsearch string   `help:"An http:// URL."`
+	Profiles      string   `type:"existingdir" help:"A folder for a CPU profile of freshet serve in each timed step."`
 }
 
 // abort carries an error out of a benchmark's steps, none of which can go on after one.
@@ -63,11 +66,12 @@ func caught(work func()) (err error) {
 // side is a process that does one side's work, in a namespace of its own.
 type side struct {
 	spec
-	ctx     context.Context
-	url     string
-	process *exec.Cmd
-	stdin   io.Closer
-	posted  []post
+	ctx      context.Context
+	url      string
+	process  *exec.Cmd
+	stdin    io.Closer
+	posted   []post
+	profiles int
 }
 
 func (s Services) start(ctx context.Context, how spec) *side {
@@ -161,6 +165,24 @@ func (s *side) load(lines [][]byte) {
 
 // timed measures some work of the process.
 func (s *side) timed(work func()) measure.Sample {
+	if s.Profiles != "" && s.Kind == whole {
+		s.profiles++
+		file := filepath.Join(s.Profiles, fmt.Sprintf("%s-%02d.prof", s.Namespace, s.profiles))
+		fmt.Fprintln(os.Stderr, "profiling into", file)
+		s.call("/bench/profile", file)
+		defer s.call("/bench/profile", "")
+	}
+	return s.used(work)
+}
+
+// rest waits until the process has finished what it does in the background.
+func (s *side) rest() {
+	const glance = 1500 * time.Millisecond
+	for s.used(func() { topology.Sleep(s.ctx, glance) }).CPU > glance/8 {
+	}
+}
+
+func (s *side) used(work func()) measure.Sample {
 	before, _, err := measure.Usage(s.process.Process.Pid)
 	began := time.Now()
 	work()
@@ -181,7 +203,7 @@ func (s *side) drain(g *graph, posts []post) measure.Sample {
 	check(s.process.Process.Signal(syscall.SIGSTOP))
 	err := errors.Join(producer.SendMessages(messages), producer.Close())
 	s.posted = append(s.posted, posts...)
-	return s.timed(func() {
+	return s.used(func() {
 		check(errors.Join(s.process.Process.Signal(syscall.SIGCONT), err))
 		s.sync()
 	})

@@ -24,14 +24,17 @@ type Wide struct {
 	Accounts []int `default:"6000,60000" help:"The sizes of the generated graph. Each account has about 20 follows, 2 posts and 2 likes."`
 	MemoryMB int   `name:"memory-mb" help:"The server's budget (default: its own)."`
 
+	side    *side
 	names   []string
 	figures map[string][]float64
 }
 
 // Run prints one row for each piece of work, with a figure for each size.
 func (c *Wide) Run(ctx context.Context) error {
-	c.figures = map[string][]float64{}
-	for _, accounts := range c.Accounts {
+	for i, accounts := range append(c.Accounts[:1:1], c.Accounts...) {
+		if i < 2 { // The first survey only warms the services up.
+			c.names, c.figures = nil, map[string][]float64{}
+		}
 		if err := caught(func() { c.survey(ctx, accounts) }); err != nil {
 			return err
 		}
@@ -63,11 +66,13 @@ func (c *Wide) perEvent(name string, events int, sample measure.Sample) {
 // each notes the median time of n calls, one after the other.
 func (c *Wide) each(name string, n int, call func(i int)) {
 	took := make(latencies, n)
-	for i := range took {
-		began := time.Now()
-		call(i)
-		took[i] = time.Since(began)
-	}
+	c.side.timed(func() {
+		for i := range took {
+			began := time.Now()
+			call(i)
+			took[i] = time.Since(began)
+		}
+	})
 	slices.Sort(took)
 	c.note(name+", ms", took.at(50).Seconds()*1000)
 }
@@ -76,6 +81,7 @@ func (c *Wide) survey(ctx context.Context, accounts int) {
 	w := must(source{Accounts: accounts}.load()).writer()
 	s := c.start(ctx, spec{Kind: whole, MemoryMB: c.MemoryMB})
 	defer s.stop()
+	c.side = s
 	var posts []post
 	var likes, viral [][]byte
 	for i := range 2 * accounts {
@@ -90,6 +96,7 @@ func (c *Wide) survey(ctx context.Context, accounts int) {
 		name, before := []string{"follows", "posts", "likes", "likes of one post"}[i], s.stored()
 		sample := s.timed(func() { s.load(lines) })
 		c.perEvent("import of "+name, len(lines), sample)
+		sample.CPU += s.used(s.rest).CPU
 		c.note("  "+name+", µs of Freshet's CPU", float64(sample.CPU.Microseconds())/float64(len(lines)))
 		for store, bytes := range s.stored() {
 			c.note(fmt.Sprintf("  %s, bytes in %s", name, storeNames[store]), float64(bytes-before[store])/float64(len(lines)))
@@ -104,19 +111,21 @@ func (c *Wide) survey(ctx context.Context, accounts int) {
 	}
 	c.perEvent("export", events, s.timed(func() { s.get("/admin/export") }))
 	c.perEvent("verify", events, s.timed(func() { s.call("/admin/verify", `{"sample":1000}`) }))
-	c.note("peak memory, MiB", float64(s.timed(func() {}).PeakBytes>>20))
+	c.note("peak memory, MiB", float64(s.used(func() {}).PeakBytes>>20))
 	s.halt()
-	c.each("restart", 1, func(int) { s.launch() })
+	began := time.Now()
+	s.launch()
+	c.note("restart, ms", time.Since(began).Seconds()*1000)
 	s.halt()
 	check(os.RemoveAll(filepath.Join(s.Dir, "state")))
-	began := time.Now()
+	began = time.Now()
 	s.launch()
 	c.perEvent("restore of local state", events, measure.Sample{Elapsed: time.Since(began)})
 }
 
 // reads times pages. The readers have not read before, so their first page is cold.
 func (c *Wide) reads(s *side, w *writer, posts []post) {
-	const n = 200
+	const n = 400
 	readers := w.some(2*n, func(i int32) bool { return len(w.following[i]) >= 30 })
 	reader := func(i int) string { return w.accounts[readers[i%n]] }
 	pulling := func(percent int) {
@@ -134,6 +143,7 @@ func (c *Wide) reads(s *side, w *writer, posts []post) {
 	c.each("cold timeline", n, func(i int) { s.get(timelineOf(reader(i))) })
 	pulling(0)
 	s.call("/bench/warm", w.names(readers))
+	s.rest()
 	c.each("warm timeline", n, func(i int) { s.get(timelineOf(reader(i))) })
 	for _, path := range []string{"/feed/rank?userId=", "/feed/reco?userId=", "/search?q=generated+words&userId=", "/feed/profile?actorId="} {
 		c.each(strings.Split(path, "?")[0], n, func(i int) { s.get(path + reader(i)) })
@@ -146,8 +156,9 @@ func (c *Wide) reads(s *side, w *writer, posts []post) {
 		follows = append(follows, fmt.Appendf(nil, `{"actorId":"avid","verb":"follow","objectId":%q}`, w.accounts[author]))
 	}
 	s.load(follows)
+	s.rest()
 	c.each("5,000 follows, cold", 1, func(int) { s.get(timelineOf("avid")) })
-	s.call("/bench/warm", "avid")
+	s.rest() // That read has begun a fill.
 	var page struct{ Cursor string }
 	for _, name := range []string{"5,000 follows, pages in the cache", "5,000 follows, pages below it"} {
 		c.each(name, feedCap/pageSize, func(int) {
@@ -161,6 +172,7 @@ func (c *Wide) reads(s *side, w *writer, posts []post) {
 	}
 	s.load(w.lines(pulled))
 	must(s.try(http.MethodPatch, "/admin/settings", strings.NewReader(`{"push-limit":null}`)))
+	s.rest()
 	c.each("a fifth of authors pulled", 2*n, func(i int) { s.get(timelineOf(reader(i))) })
 	c.each("5,000 follows, a fifth pulled", 20, func(int) { s.get(timelineOf("avid")) })
 }

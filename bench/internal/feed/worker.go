@@ -9,8 +9,8 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"net/http/pprof"
 	"os"
+	"runtime/pprof"
 	"strings"
 	"time"
 
@@ -90,6 +90,7 @@ func benchRoutes(host topology.Host, warm func(context.Context, ...string) error
 		text, _ := io.ReadAll(r.Body)
 		return strings.Fields(string(text))
 	}
+	var profile *os.File
 	return map[string]api.Handler{
 		"/bench/warm": func(_ http.ResponseWriter, r *http.Request) error { return warm(r.Context(), readers(r)...) },
 		"/bench/activate": func(_ http.ResponseWriter, r *http.Request) error {
@@ -103,8 +104,17 @@ func benchRoutes(host topology.Host, warm func(context.Context, ...string) error
 			sizes, err := host.(*topology.Runtime).Bytes()
 			return errors.Join(err, api.WriteJSON(w, http.StatusOK, sizes))
 		},
-		"/bench/profile": func(w http.ResponseWriter, r *http.Request) error { pprof.Profile(w, r); return nil },
-		"/bench/heap":    func(w http.ResponseWriter, r *http.Request) error { pprof.Handler("heap").ServeHTTP(w, r); return nil },
+		"/bench/profile": func(_ http.ResponseWriter, r *http.Request) (err error) {
+			name, _ := io.ReadAll(r.Body)
+			if len(name) == 0 {
+				pprof.StopCPUProfile()
+				return profile.Close()
+			} else if profile, err = os.Create(string(name)); err != nil {
+				return err
+			}
+			return pprof.StartCPUProfile(profile)
+		},
+		"/bench/heap": func(w http.ResponseWriter, _ *http.Request) error { return pprof.WriteHeapProfile(w) },
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/IBM/sarama"
@@ -45,9 +46,15 @@ type Writer struct {
 	epoch     int16
 	sequences map[Partition]int32
 	now       time.Time // the timestamp of what is being written
-	slab      []sarama.Record
-	pointers  []*sarama.Record
 }
+
+// slab is the memory of one round's records. Writers share slabs, since few of them are busy at once.
+type slab struct {
+	records  []sarama.Record
+	pointers []*sarama.Record
+}
+
+var slabs = sync.Pool{New: func() any { return new(slab) }}
 
 // NewWriter opens a writer. With an empty transactional id it is only idempotent.
 func (c *Client) NewWriter(ctx context.Context, transactionalID string, timeout time.Duration) (*Writer, error) {
@@ -176,18 +183,20 @@ func firstError(topics map[string][]*sarama.PartitionError) error {
 
 // produce sends records in rounds, because a request may carry only one batch for each partition.
 func (w *Writer) produce(ctx context.Context, records Records, ends map[Partition]int64) error {
+	s := slabs.Get().(*slab)
+	defer slabs.Put(s)
 	for rest := maps.Clone(records); len(rest) > 0; {
 		round := map[Partition]*sarama.RecordBatch{}
-		w.slab, w.pointers = w.slab[:0], w.pointers[:0]
+		s.records, s.pointers = s.records[:0], s.pointers[:0]
 		for p, queue := range rest {
-			if round[p], rest[p] = w.batch(p, queue); len(rest[p]) == 0 {
+			if round[p], rest[p] = w.batch(s, p, queue); len(rest[p]) == 0 {
 				delete(rest, p)
 			}
 		}
 		err := w.client.askLeaders(ctx, slices.Collect(maps.Keys(round)), func(b *sarama.Broker, led []Partition) error {
 			return w.sendRound(b, led, round, ends)
 		})
-		clear(w.slab)
+		clear(s.records)
 		if err != nil {
 			return err
 		}
@@ -218,20 +227,20 @@ func (w *Writer) sendRound(b *sarama.Broker, led []Partition, round map[Partitio
 }
 
 // batch takes as many records from the front of a queue as fit in one batch.
-func (w *Writer) batch(p Partition, queue [][]Record) (_ *sarama.RecordBatch, rest [][]Record) {
+func (w *Writer) batch(s *slab, p Partition, queue [][]Record) (_ *sarama.RecordBatch, rest [][]Record) {
 	n, config := 0, w.client.Config().Producer
 	for size := 0; len(queue) > 0; n++ {
 		r := queue[0][0]
 		if size += r.Size(); size > batchBytes && n > 0 {
 			break
 		}
-		w.slab = append(w.slab, sarama.Record{OffsetDelta: int64(n), Key: r.Key, Value: r.Value, Headers: r.Headers})
+		s.records = append(s.records, sarama.Record{OffsetDelta: int64(n), Key: r.Key, Value: r.Value, Headers: r.Headers})
 		if queue[0] = queue[0][1:]; len(queue[0]) == 0 {
 			queue = queue[1:]
 		}
 	}
-	for i := len(w.slab) - n; i < len(w.slab); i++ {
-		w.pointers = append(w.pointers, &w.slab[i])
+	for i := len(s.records) - n; i < len(s.records); i++ {
+		s.pointers = append(s.pointers, &s.records[i])
 	}
 	if w.client.Snappy[p.Topic] {
 		config.Compression = sarama.CompressionSnappy
@@ -241,7 +250,7 @@ func (w *Writer) batch(p Partition, queue [][]Record) (_ *sarama.RecordBatch, re
 	return &sarama.RecordBatch{
 		Version: 2, Codec: config.Compression, CompressionLevel: config.CompressionLevel, FirstTimestamp: now, MaxTimestamp: now,
 		ProducerID: w.id, ProducerEpoch: w.epoch, FirstSequence: first, IsTransactional: w.txn != nil,
-		LastOffsetDelta: int32(n - 1), Records: w.pointers[len(w.pointers)-n:],
+		LastOffsetDelta: int32(n - 1), Records: s.pointers[len(s.pointers)-n:],
 	}, queue
 }
 

@@ -6,17 +6,26 @@ import (
 	"sync/atomic"
 
 	"github.com/VictoriaMetrics/fastcache"
+	"github.com/syndtr/goleveldb/leveldb/cache"
 )
 
-// Cache holds recently read values for any number of DBs within one budget. It lives outside
-// the Go heap, so its size adds nothing to the work of the garbage collector.
+// Cache is the memory of any number of DBs. Recently read values live outside the Go heap, so they add nothing to the work
+// of the garbage collector. Blocks of files are kept for whichever DBs are read most.
 type Cache struct {
 	values *fastcache.Cache
+	blocks cache.Cacher
+	share  int // the size of each DB's write buffer
 	opened atomic.Uint32
 }
 
-// NewCache returns a cache of about this many bytes, and no fewer than 32 MiB. They are taken as it fills.
-func NewCache(bytes int) *Cache { return &Cache{values: fastcache.New(bytes)} }
+// NewCache returns a cache of about this many bytes of values, and no fewer than 32 MiB. So many DBs take up to twice as
+// much again between them, for blocks, write buffers and filters.
+func NewCache(bytes, dbs int) *Cache {
+	return &Cache{values: fastcache.New(bytes), blocks: cache.NewLRU(bytes / 2), share: min(max(bytes*3/4/max(dbs, 1), 128<<10), maxShare)}
+}
+
+// maxShare is where a larger write buffer stops paying.
+const maxShare = 4 << 20
 
 // Close gives the memory back.
 func (c *Cache) Close() error {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/syndtr/goleveldb/leveldb"
+	"github.com/syndtr/goleveldb/leveldb/cache"
 	leveldberrors "github.com/syndtr/goleveldb/leveldb/errors"
 	"github.com/syndtr/goleveldb/leveldb/filter"
 	"github.com/syndtr/goleveldb/leveldb/iterator"
@@ -54,7 +55,8 @@ type DB struct {
 	surveying, scrubbing sync.WaitGroup
 	closing              sync.Once
 	closed               chan struct{}
-	stamps               *stamps // nil unless it is stamped
+	stamps               *stamps        // nil unless it is stamped
+	watchers             []func(Change) // under loading
 	failure              atomic.Pointer[error]
 	// loading keeps a read that missed the cache from putting back a value that Write has just replaced.
 	loading sync.RWMutex
@@ -62,13 +64,13 @@ type DB struct {
 
 // Open opens a copy, starting again from nothing if it is corrupt or too old.
 func Open(o Options) (*DB, error) {
-	db, err := open(o.Dir)
+	db, err := open(o)
 	if leveldberrors.IsCorrupted(err) || err == nil && stale(db, o.MaxAge) {
 		if db != nil {
 			_ = db.Close()
 		}
 		if err = os.RemoveAll(o.Dir); err == nil {
-			db, err = open(o.Dir)
+			db, err = open(o)
 		}
 	}
 	if err != nil {
@@ -79,30 +81,44 @@ func Open(o Options) (*DB, error) {
 		d.stamps = new(stamps)
 	}
 	if o.Dir != "" {
-		d.present = new(presence)
+		d.present = newPresence(o.writeBuffer() / 2)
 		d.scrubbing.Go(func() { d.scrubRegularly(o.MaxAge) })
 	}
 	return d, nil
 }
 
-func open(dir string) (*leveldb.DB, error) {
+func (o Options) writeBuffer() int {
+	switch {
+	case o.Dir == "":
+		return 64 * opt.KiB
+	case o.Cache == nil:
+		return maxShare
+	}
+	return o.Cache.share
+}
+
+func open(o Options) (*leveldb.DB, error) {
 	options := &opt.Options{
-		Filter:             filter.NewBloomFilter(10),
-		BlockCacheCapacity: 4 * opt.MiB,
+		Filter:      filter.NewBloomFilter(10),
+		WriteBuffer: o.writeBuffer(),
 		// Fewer, larger compactions: they are the main cost of a write.
 		CompactionL0Trigger:    6,
 		WriteL0SlowdownTrigger: 16,
 		WriteL0PauseTrigger:    24,
 		CompactionTableSize:    8 * opt.MiB,
 		OpenFilesCacheCapacity: 128,
+		// A batch above the write buffer would otherwise get a file of its own.
+		DisableLargeBatchTransaction: true,
 		// Skipping a damaged part of the journal would leave a hole below the stored end.
 		Strict: opt.DefaultStrict | opt.StrictJournal | opt.StrictManifest,
 	}
-	if dir == "" {
-		options.WriteBuffer = 64 * opt.KiB
+	if o.Cache != nil {
+		options.BlockCacher = &opt.CacherFunc{NewFunc: func(int) cache.Cacher { return o.Cache.blocks }}
+	}
+	if o.Dir == "" {
 		return leveldb.Open(storage.NewMemStorage(), options)
 	}
-	return leveldb.OpenFile(dir, options)
+	return leveldb.OpenFile(o.Dir, options)
 }
 
 func stale(db *leveldb.DB, maxAge time.Duration) bool {
@@ -248,9 +264,22 @@ func (d *DB) Write(partition int32, changes []Change, end int64) error {
 				d.stamps.touch(changes[r.index].Key)
 			}
 		}
+		watchers := d.watchers
 		d.loading.Unlock()
+		for _, watch := range watchers {
+			for _, r := range chunk {
+				watch(changes[r.index])
+			}
+		}
 		if len(rest) == 0 {
 			return nil
 		}
 	}
+}
+
+// Watch has Write call a function with each change that it has made.
+func (d *DB) Watch(changed func(Change)) {
+	d.loading.Lock()
+	defer d.loading.Unlock()
+	d.watchers = append(d.watchers, changed)
 }

@@ -1,0 +1,47 @@
+package roster_test
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kfake"
+
+	"github.com/freshetfeed/freshet/internal/roster"
+	"github.com/freshetfeed/freshet/internal/testenv"
+	"github.com/freshetfeed/freshet/topology"
+)
+
+func TestWithoutKafkaAnInstanceServesOnlyWhileItIsKnownToBeAlone(t *testing.T) {
+	kafka, err := kfake.NewCluster(kfake.NumBrokers(1))
+	require.NoError(t, err)
+	graph, err := topology.New(roster.Topic)
+	require.NoError(t, err)
+	ctx := testenv.Context(t)
+	join := func(witness roster.Witness) *roster.Roster {
+		runtime, err := topology.Start(ctx, graph, topology.Config{Brokers: kafka.ListenAddrs(), Namespace: testenv.Namespace(t), Dir: t.TempDir()})
+		require.NoError(t, err)
+		r := roster.New(runtime, witness)
+		t.Cleanup(func() { _, _ = r.Close(), runtime.Close() })
+		require.NoError(t, r.Join(ctx))
+		testenv.Await(t, "readiness", func() bool { return r.CatchUp(func() error { return nil }) == nil && r.Ready() })
+		return r
+	}
+	var newcomer atomic.Bool
+	alone := join(func(_ context.Context, name string) (string, error) {
+		if newcomer.Load() {
+			return "newcomer", nil
+		}
+		return name, nil
+	})
+	unsure := join(func(context.Context, string) (string, error) { return "", errors.New("down") })
+
+	kafka.Close()
+	require.Never(t, func() bool { return !alone.Ready() }, roster.Lease+time.Second, 50*time.Millisecond)
+	require.False(t, unsure.Ready())
+	newcomer.Store(true)
+	require.Eventually(t, func() bool { return !alone.Ready() }, roster.Lease/2, 10*time.Millisecond)
+}
