@@ -98,6 +98,13 @@ func TestActivities(t *testing.T) {
 	}
 }
 
+func TestAPartialUpdateKeepsTheText(t *testing.T) {
+	got, _, err := events(t, `{"type":"Update","actor":"a","object":{"type":"Note","id":"n","summary":"CW: food"}}`)
+	require.NoError(t, err)
+	require.Equal(t, codecs.HasMeta, got[0].Given&(codecs.HasMeta|codecs.HasContent))
+	require.Equal(t, "skipped", outcome(t, `{'type':'Update','actor':'a','object':{'type':'Page','id':'n','name':'A title'}}`))
+}
+
 func outbox(t testing.TB) string {
 	text, err := os.ReadFile("../../testdata/import/outbox.json")
 	require.NoError(t, err)

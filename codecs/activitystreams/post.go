@@ -70,6 +70,10 @@ func update(e codecs.Event, o, post object, around audience) (_ codecs.Event, er
 	// A server sends the whole post, so what it leaves out is gone. A client sends only what has changed.
 	if post["published"] != nil {
 		e.Meta, e.Given = cmp.Or(e.Meta, "{}"), e.Given|codecs.HasContent|codecs.HasTags|codecs.HasMeta
+	} else if post.translated("content") == "" { // The title or the summary must not replace the text.
+		if e.Content, e.Given = "", e.Given&^codecs.HasContent; post.translated("name") != "" && e.Given&codecs.HasVisibility == 0 {
+			return e, Skipped("an update of a title without the text")
+		}
 	}
 	err = date(&e, post.text("updated"), o.text("updated"), o.text("published"))
 	return e, err

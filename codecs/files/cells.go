@@ -18,8 +18,9 @@ func (t *table) event(row []string) (codecs.Event, error) {
 	hasVerb := false
 	for i, cell := range row {
 		trimmed := strings.TrimSpace(cell)
+		absent := trimmed == "" || trimmed == `\N`
 		switch {
-		case trimmed == "" || trimmed == `\N`:
+		case absent && (i < t.width || !t.shifted(row)):
 			continue
 		case i >= len(t.fields):
 			return codecs.Event{}, fmt.Errorf("expected %d columns, found %d: quote a cell that holds %q", len(t.fields), len(row), t.separator)
@@ -50,6 +51,12 @@ func (t *table) event(row []string) (codecs.Event, error) {
 		e.PublishAt, e.Given = codecs.Undated, e.Given|codecs.HasPublishAt
 	}
 	return e, err
+}
+
+// shifted reports whether cells after the content may be the rest of it.
+func (t *table) shifted(row []string) bool {
+	content := slices.Index(t.fields, "content")
+	return content >= 0 && row[content] != "" && strings.TrimSpace(strings.Join(row[content+1:], "")) != ""
 }
 
 // value spells a cell as JSON.

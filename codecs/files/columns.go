@@ -37,6 +37,9 @@ func ParseColumns(pairs []string) (Columns, error) {
 		column, field, _ := strings.Cut(pair, "=")
 		if column, field = strings.TrimSpace(column), strings.TrimSpace(field); field != ignored && fieldNamed(field) == "" {
 			column, field = field, column
+			if fieldNamed(field) == "visibility" && slices.Contains([]string{"public", "followers", "private"}, normal(column)) {
+				return nil, fmt.Errorf("%q would name a column: --map cannot set a value, so add a visibility column to the file", pair)
+			}
 		}
 		if field != ignored {
 			field = fieldNamed(field)
@@ -89,12 +92,17 @@ func (o Options) fieldsOf(header []string) []string {
 		found[i] = o.fieldOf(name)
 	}
 	// A guess never takes a field from a column that names it.
-	named := slices.Clone(found)
+	named, followers := slices.Clone(found), slices.ContainsFunc(header, func(name string) bool { return columnName(name) == "follower" })
 	for i, name := range header {
 		guess := synonyms[normal(name)]
-		if o.Verb != "" && slices.Contains(actorColumns, columnName(name)) {
+		switch column := columnName(name); {
+		case o.Verb == "":
+		case o.Verb == codecs.Follow && column == "user" && followers:
+			guess = "objectId"
+		case slices.Contains(actorColumns, column):
 			guess = "actorId"
-		} else if o.Verb != "" && slices.Contains(objectColumns, columnName(name)) {
+		case o.Verb == codecs.Post && normal(name) != "postid" && normal(name) != "itemid": // "to" may be a message's recipient.
+		case slices.Contains(objectColumns, column):
 			guess = "objectId"
 		}
 		if found[i] == "" && !slices.Contains(named, guess) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/csv"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -24,7 +25,7 @@ func edgeRows(t *text, sample []line, verb codecs.Verb) (events, error) {
 		return nil, err
 	}
 	return t.eachLine(func(l line, yield func(codecs.Event, error) bool) bool {
-		if l.number <= shape.header || len(bytes.Trim(l.text, separators+` "`)) == 0 {
+		if l.number <= shape.header || len(bytes.Trim(l.text, separators+` "`)) == 0 || shape.repeats(l) {
 			return true
 		}
 		e, err := shape.event(l, verb)
@@ -39,27 +40,32 @@ func edgeRows(t *text, sample []line, verb codecs.Verb) (events, error) {
 type edgeShape struct {
 	separator rune // ' ' stands for any run of white space
 	header    int  // the line of the header, or 0
+	names     []string
 	swapped   bool
 }
 
 // Column names, in lower case and without punctuation or a final "id".
 var (
-	actorColumns  = []string{"follower", "actor", "source", "src", "from", "fromnode", "user", "subscriber", "blocker", "muter", "liker"}
+	actorColumns  = []string{"follower", "actor", "author", "source", "src", "from", "fromnode", "user", "subscriber", "blocker", "muter", "liker"}
 	objectColumns = []string{"followee", "followed", "following", "follows", "object", "target", "dst", "destination", "to", "tonode", "blocked", "muted", "post", "item"}
 )
 
 func shapeOf(sample []line) (*edgeShape, error) {
-	shape, most := &edgeShape{separator: ' '}, 0
+	shape, most, table := &edgeShape{separator: ' '}, 0, false
 	for _, separator := range separators + " " {
-		pairs := 0
+		pairs, wider := 0, 0
 		for _, l := range sample {
-			if len(cells(l.text, separator)) == 2 {
+			if n := len(cells(l.text, separator)); n == 2 {
 				pairs++
+			} else if n > 2 {
+				wider++
 			}
 		}
-		// Rows such as "a, b, c" split at spaces too, but are not pairs of "a," and "b,".
-		if pairs > most && (separator != ' ' || most == 0) {
+		// Rows such as "a,b,2026-01-31 12:00" split at spaces too, but are not pairs.
+		if pairs > most && (separator != ' ' || most == 0 && !table) {
 			shape.separator, most = separator, pairs
+		} else if most == 0 && !table && wider > len(sample)/2 {
+			shape.separator, table = separator, true
 		}
 	}
 	var rows [][]string
@@ -73,11 +79,11 @@ func shapeOf(sample []line) (*edgeShape, error) {
 		first, second := columnName(row[0]), columnName(row[1])
 		shape.swapped = slices.Contains(objectColumns, first) && slices.Contains(actorColumns, second)
 		if shape.swapped || slices.Contains(actorColumns, first) && slices.Contains(objectColumns, second) {
-			shape.header = numbers[i]
+			shape.header, shape.names = numbers[i], row
 			return shape, nil
 		}
 		if first == "user" && second == "follower" || first == "follower" && second == "user" {
-			shape.header, shape.swapped = numbers[i], first == "user"
+			shape.header, shape.names, shape.swapped = numbers[i], row, first == "user"
 			return shape, nil
 		}
 	}
@@ -87,6 +93,11 @@ func shapeOf(sample []line) (*edgeShape, error) {
 			numbers[0], rows[0][0], rows[0][1])
 	}
 	return shape, nil
+}
+
+// repeats reports whether a line is the header again, as where files have been joined.
+func (s *edgeShape) repeats(l line) bool {
+	return s.names != nil && bytes.Contains(l.text, []byte(s.names[0])) && slices.Equal(cells(bytes.TrimPrefix(l.text, []byte("\ufeff")), s.separator), s.names)
 }
 
 func columnName(cell string) string { return strings.TrimSuffix(normal(cell), "id") }
@@ -118,6 +129,9 @@ func (s *edgeShape) event(l line, verb codecs.Verb) (codecs.Event, error) {
 	row := cells(l.text, s.separator)
 	if len(row) != 2 {
 		return codecs.Event{}, fmt.Errorf("expected 2 columns, found %d", len(row))
+	}
+	if slices.Contains(row, `\N`) || slices.Contains(row, "NULL") {
+		return codecs.Event{}, errors.New("an id is missing")
 	}
 	if err := cmp.Or(checkNotMangled(row[0]), checkNotMangled(row[1])); err != nil {
 		return codecs.Event{}, err

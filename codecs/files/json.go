@@ -2,6 +2,7 @@ package files
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -97,13 +98,19 @@ func (o Options) readItem(item activitystreams.Item, yield func(codecs.Event, er
 
 var errActivity = errors.New("is ActivityStreams")
 
+// mayBeDate reports whether a Unix time is spelt as a date such as 20260131 is.
+func mayBeDate(at codecs.Time) bool {
+	seconds := at.Time().Unix()
+	return seconds >= 1900_01_01 && seconds <= 2999_12_31
+}
+
 // parseEvent reads an event as a request would, or else with its names and its time spelt as a table may spell them.
 func (o Options) parseEvent(text []byte) (codecs.Event, error) {
 	e, err := codecs.ParseEvent(text, now())
 	switch mapped := len(o.Columns) > 0; {
 	case !mapped && err != nil && activitystreams.Is(text):
 		return e, errActivity
-	case !mapped && err == nil, !bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")), !jsontext.Value(text).IsValid():
+	case !mapped && err == nil && !mayBeDate(e.PublishAt), !bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")), !jsontext.Value(text).IsValid():
 		return e, err
 	}
 	var respelt record
@@ -111,7 +118,7 @@ func (o Options) parseEvent(text []byte) (codecs.Event, error) {
 	for _, _ = members.ReadToken(); members.PeekKind() == '"'; {
 		token, _ := members.ReadToken()
 		name := token.String()
-		field := o.fieldOf(name)
+		field := cmp.Or(o.fieldOf(name), synonyms[normal(name)])
 		value, _ := members.ReadValue()
 		var date string
 		if field == "" {

@@ -18,7 +18,8 @@ import (
 type table struct {
 	Options
 	separator rune
-	header    int      // its line
+	after     int      // the last line that is not a row
+	width     int      // of the header, with any empty cells at its end
 	names     []string // as the header has them
 	fields    []string // "" for a column without a name
 	padded    bool     // white space stands around the separators
@@ -28,7 +29,7 @@ type table struct {
 func findTable(sample []line, o Options) (*table, error) {
 	for _, l := range sample {
 		for _, separator := range separators {
-			t := &table{Options: o, separator: separator, header: l.number, names: cells(l.text, separator)}
+			t := &table{Options: o, separator: separator, after: l.number, width: 1 + bytes.Count(l.text, []byte{byte(separator)}), names: cells(l.text, separator)}
 			for i, name := range t.names {
 				t.names[i] = cmp.Or(name, unnamed(i))
 			}
@@ -42,10 +43,21 @@ func findTable(sample []line, o Options) (*table, error) {
 			if err := t.checkHeader(); err != nil {
 				return nil, fmt.Errorf("line %d: %w", l.number, err)
 			}
+			t.takeSorted(sample)
 			return t, nil
 		}
 	}
 	return nil, nil
+}
+
+// takeSorted begins the rows above the header if there is an event among them, as in a file that has been sorted.
+func (t *table) takeSorted(sample []line) {
+	for _, l := range sample {
+		row, _ := t.reader(bytes.NewReader(l.text)).Read()
+		if _, err := t.event(row); err == nil && t.has("verb") && l.number < t.after {
+			t.after = l.number - 1
+		}
+	}
 }
 
 func unnamed(index int) string { return fmt.Sprintf("column %d", index+1) }
@@ -69,6 +81,11 @@ func (t *table) checkHeader() error {
 	if len(unknown) > 0 {
 		return fmt.Errorf("no field is known for the column %s: %s", strings.Join(unknown[:min(len(unknown), 20)], ", "), mapAdvice)
 	}
+	for column, field := range t.Columns {
+		if field == "visibility" && !t.has(field) && (t.has("verb") || t.Verb == codecs.Post) {
+			return fmt.Errorf("--map takes the visibility from the column %.40q, which the header does not have", column)
+		}
+	}
 	return nil
 }
 
@@ -77,7 +94,8 @@ const mapAdvice = "name one with --map COLUMN=FIELD, keep it with --map COLUMN=m
 func (t *table) rows(from *text) events {
 	return func(yield func(codecs.Event, error) bool) {
 		// Where the first column is free text, # begins a hashtag and not a comment.
-		feed := &rowFeed{from: from, after: t.header, comments: !slices.Contains([]string{"content", "tags", "scope"}, t.fields[0])}
+		free := slices.Contains([]string{"content", "tags", "scope", ignored}, t.fields[0]) || strings.HasPrefix(t.fields[0], metaPrefix)
+		feed := &rowFeed{from: from, after: t.after, comments: !free}
 		reader := t.reader(feed)
 		for {
 			feed.row.text, feed.given = feed.row.text[:0], 0
@@ -98,6 +116,8 @@ func (t *table) rows(from *text) events {
 				err = fmt.Errorf("a quoted cell is not closed, or holds a quote that is not doubled; the row runs to line %d", feed.last)
 			case !utf8.Valid(feed.row.text):
 				err = errors.New("is not valid UTF-8: save the file as CSV UTF-8")
+			case slices.ContainsFunc(row, t.holdsRows):
+				err = fmt.Errorf("a quote at the start of a cell joins the rows up to line %d: quote such a cell, and double its own quotes", feed.last)
 			case t.isFiller(row):
 				continue
 			default:
@@ -111,6 +131,11 @@ func (t *table) rows(from *text) events {
 			}
 		}
 	}
+}
+
+// holdsRows reports whether a cell has swallowed a row, as happens in a database's dump, which quotes nothing.
+func (t *table) holdsRows(cell string) bool {
+	return t.separator == '\t' && strings.Contains(cell, "\n") && strings.Count(cell, "\t") >= len(t.fields)-1
 }
 
 func (t *table) reader(from io.Reader) *csv.Reader {

@@ -78,6 +78,8 @@ func TestWhatIsWrongWithATableIsNamed(t *testing.T) {
 		{header + "a,post,\"open,private\n" + good + "a,post,\"hi\",\n" + good, 1, "line 2: a quoted cell is not closed, or holds a quote that is not doubled; the row runs to line 4"},
 		{header + "a,post,caf\xe9,\n" + good, 1, "line 2: is not valid UTF-8"},
 		{header + "1.2E+17,post,hi,\n", 0, "line 2: actorId: \"1.2E+17\" looks like"},
+		{"actor,verb,content,tags\na,post,Fog, again,\na,post,Fog,,,\n", 1, "line 2: expected 4 columns, found 5"},
+		{"actor\tverb\tcontent\tvisibility\na\tpost\t\"Never\tprivate\nb\tpost\t12\"\tpublic\n", 0, "joins the rows up to line 3"},
 		{"actor,verb,meta\na,post,\"{},\"\"scope\"\":1\"\n", 0, "line 2: meta: is not valid JSON"},
 	} {
 		events, problems := read(c.text, "")
@@ -85,9 +87,39 @@ func TestWhatIsWrongWithATableIsNamed(t *testing.T) {
 		require.Len(t, problems, 1, "%q", c.text)
 		require.Contains(t, problems[0], c.want)
 	}
-	for _, pairs := range [][]string{{"a=b"}, {"verb"}, {"a=verb", "A=scope"}} {
+	for _, pairs := range [][]string{{"a=b"}, {"visibility=private"}, {"verb"}, {"a=verb", "A=scope"}} {
 		_, err := files.ParseColumns(pairs)
 		require.Error(t, err, pairs)
+	}
+}
+
+func TestNoColumnIsGuessedIntoAPublicPost(t *testing.T) {
+	got, problems := readWith("actor,verb,text\na,post,hi\n", options(t, "privacy=visibility"))
+	require.Empty(t, got)
+	require.Contains(t, problems[0], "which the header does not have")
+	got, problems = read("from,to,text\na,b,hi\n", codecs.Post)
+	require.Empty(t, got)
+	require.Contains(t, problems[0], `no field is known for the column "to"`)
+}
+
+func TestOddFilesGiveTheCleanOnesEventsOrNone(t *testing.T) {
+	for _, c := range []struct {
+		verb       codecs.Verb
+		clean, odd string
+	}{
+		{"", "actor,verb,object\na,like,p\nz,like,p\n", "a,like,p\nactor,verb,object\nz,like,p\n"},
+		{"", "actor,verb,date\na,post,2026-01-31\n", `{"actorId":"a","verb":"post","publishAt":"20260131"}`},
+		{"", "actor,verb,text\na,post,hi\n", `{"author":"a","verb":"post","text":"hi"}`},
+		{codecs.Follow, "follower,followee,date\n2,1,2026-01-31 12:00\n", "user_id,follower_id,created_at\n1,2,2026-01-31 12:00:00\n"},
+		{codecs.Follow, "a,b\nc,d\n", "follower,followee\na,b\n\ufefffollower,followee\nc,d\n"},
+		{codecs.Like, "heron,p1\n", "post_id,author_id\np1,heron\n"},
+		{codecs.Follow, "", "1,2,2026-01-31 12:00:00\n"},
+		{codecs.Follow, "", "1\t\\N\n"},
+	} {
+		want, _ := read(c.clean, c.verb)
+		got, problems := read(c.odd, c.verb)
+		require.Equal(t, want, got, "%q", c.odd)
+		require.Equal(t, c.clean == "", len(problems) > 0, "%q: %v", c.odd, problems)
 	}
 }
 
