@@ -3,6 +3,7 @@ package webhooks
 import (
 	"bytes"
 	"cmp"
+	"path"
 	"slices"
 	"strings"
 
@@ -52,12 +53,10 @@ func splitKey(key string) (facet Facet, id, region string) {
 // Adopt returns the records that bring one record of the peer's [Changes] into a region's own.
 func Adopt(region, peer, key string, change Subscription) []topology.Record[Subscription] {
 	facet, id, from := splitKey(key)
-	switch from {
-	case region:
+	if path.Base(from) == region { // A region that has been renamed leaves changes that pass through both.
 		return nil
-	case "":
-		key += "/" + peer
 	}
+	key += "/" + peer
 	if facet == Settings {
 		change.Born = cmp.Or(change.Born, peer)
 	}
