@@ -50,9 +50,9 @@ func (t *Timelines) Left(ctx context.Context, word string) (bool, error) {
 	return n > 0, err
 }
 
-// Sign replaces the name that an instance has left in the last minute, and returns that one, if any.
-func (t *Timelines) Sign(ctx context.Context, name string) (before string, _ error) {
-	before, err := t.client.SetArgs(ctx, t.prefix+"signed", name, redis.SetArgs{Get: true, TTL: time.Minute}).Result()
+// Sign keeps an instance's name for a while, and returns the one that it replaces, if any.
+func (t *Timelines) Sign(ctx context.Context, name string, life time.Duration) (before string, _ error) {
+	before, err := t.client.SetArgs(ctx, t.prefix+"signed", name, redis.SetArgs{Get: true, TTL: life}).Result()
 	if errors.Is(err, redis.Nil) {
 		return "", nil
 	}

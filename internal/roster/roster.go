@@ -8,6 +8,7 @@
 //
 // An instance that knows of no other can serve while Kafka is down. Since Kafka may be down only for it, it needs a second
 // witness: every instance signs one key in Redis each second, and it keeps its lease while it finds no other name there.
+// A newcomer that finds a name there which it does not hear waits for that lease to end.
 package roster
 
 import (
@@ -81,8 +82,8 @@ type Roster struct {
 	routines sync.WaitGroup
 }
 
-// Witness replaces the name that some instance has left with it, and returns that one, if any.
-type Witness func(ctx context.Context, name string) (before string, _ error)
+// Witness keeps one name for a while, and returns the one that it replaces, if any.
+type Witness func(ctx context.Context, name string, life time.Duration) (before string, _ error)
 
 // New returns a roster that can be given answers before it joins.
 func New(runtime *topology.Runtime, witness Witness) *Roster {
@@ -108,29 +109,35 @@ func (r *Roster) Join(ctx context.Context) error {
 			_ = r.say(r.life, message{Kind: "beat"}) // A lost one only shortens the lease.
 		}
 	})
+	other, leaseEnds := r.sign(), r.now()+Lease
 	r.routines.Go(func() {
-		for r.sign(); topology.Sleep(r.life, beatEvery); {
+		for topology.Sleep(r.life, beatEvery) {
 			r.sign()
 		}
 	})
-	return r.await(ctx, func() bool { return r.joined })
+	return r.await(ctx, func() bool {
+		_, heard := r.peers[other] // If not, it may think that it is alone.
+		return r.joined && (other == "" || heard || r.now() > leaseEnds)
+	})
 }
 
-// sign extends the lease of an instance that is alone, and ends it if another has begun unheard.
-func (r *Roster) sign() {
+// sign extends the lease of an instance that is alone, and ends it if another has begun unheard. It returns that one.
+func (r *Roster) sign() (other string) {
 	ctx, cancel := context.WithTimeout(r.life, beatEvery)
 	defer cancel()
 	sent := r.now()
-	before, err := r.witness(ctx, r.boot)
+	before, err := r.witness(ctx, r.Name, Lease)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch r.noteGap(); {
 	case err != nil:
-	case before != "" && before != r.boot:
+	case before != "" && before != r.Name:
 		r.notAlone()
+		return before
 	case len(r.peers) == 0 && r.until.Load() != 0:
 		r.extend(sent + Lease)
 	}
+	return ""
 }
 
 // notAlone takes back what was granted beyond the beats that have come back.
@@ -151,6 +158,7 @@ func (r *Roster) Close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
 	_ = r.say(ctx, message{Kind: "bye"}) // Without it they wait for a lease.
+	_, _ = r.witness(ctx, "", Lease)
 	return nil
 }
 

@@ -30,14 +30,18 @@ func TestWithoutKafkaAnInstanceServesOnlyWhileItIsKnownToBeAlone(t *testing.T) {
 		testenv.Await(t, "readiness", func() bool { return r.CatchUp(func() error { return nil }) == nil && r.Ready() })
 		return r
 	}
+	began := time.Now()
+	join(func(context.Context, string, time.Duration) (string, error) { return "cut off", nil })
+	require.Greater(t, time.Since(began), roster.Lease, "a newcomer must wait out one that it cannot hear")
+
 	var newcomer atomic.Bool
-	alone := join(func(_ context.Context, name string) (string, error) {
+	alone := join(func(_ context.Context, name string, _ time.Duration) (string, error) {
 		if newcomer.Load() {
 			return "newcomer", nil
 		}
 		return name, nil
 	})
-	unsure := join(func(context.Context, string) (string, error) { return "", errors.New("down") })
+	unsure := join(func(context.Context, string, time.Duration) (string, error) { return "", errors.New("down") })
 
 	kafka.Close()
 	require.Never(t, func() bool { return !alone.Ready() }, roster.Lease+time.Second, 50*time.Millisecond)
