@@ -3,6 +3,7 @@ package topology
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -14,9 +15,11 @@ const (
 	relaxedEpochAge = 250 * time.Millisecond
 	// minCommitGap holds even while a sync waits.
 	minCommitGap = 5 * time.Millisecond
-	// A transaction costs milliseconds of CPU however little it holds. So a group that nobody waits for makes only so many
-	// in a second, after a few at once. The groups after it get their records as seldom, and need not wait again.
+	// A transaction costs milliseconds of CPU however little it holds. So a group that reads from outside, and that no sync
+	// waits for, makes only so many in a second after a few at once. The groups after it then get their records as seldom.
 	commitsPerSecond, commitBurst = 20, 3
+	// gatherTime lets one transaction's records, which reach the partitions' tasks one after the other, leave in one again.
+	gatherTime = 3 * time.Millisecond
 	// gapInterval is how often offsets are moved past trailing markers.
 	gapInterval = time.Minute
 )
@@ -54,6 +57,7 @@ func (s *session) runCommitter() {
 		age = relaxedEpochAge
 	}
 	allowance := rate.NewLimiter(commitsPerSecond, commitBurst)
+	paced := slices.ContainsFunc(s.plan.inputs, func(in *input) bool { return in.stream.external })
 	await := func(signal <-chan struct{}, longest time.Duration) {
 		select {
 		case <-signal:
@@ -68,7 +72,11 @@ func (s *session) runCommitter() {
 			s.crossGaps(ctx)
 		case <-s.asked[whenOld]:
 			await(s.asked[whenAllowed], age)
-			await(s.asked[atOnce], time.Duration((1-allowance.Tokens())/commitsPerSecond*float64(time.Second)))
+			wait := gatherTime
+			if paced {
+				wait = max(wait, time.Duration((1-allowance.Tokens())/commitsPerSecond*float64(time.Second)))
+			}
+			await(s.asked[atOnce], wait)
 		}
 		began := time.Now()
 		if made, err := s.commit(ctx); err != nil {

@@ -13,7 +13,7 @@ import (
 // of the garbage collector. Blocks of files are kept for whichever DBs are read most.
 type Cache struct {
 	values *fastcache.Cache
-	blocks cache.Cacher
+	blocks shared
 	share  int // the size of each DB's write buffer
 	opened atomic.Uint32
 }
@@ -21,8 +21,13 @@ type Cache struct {
 // NewCache returns a cache of about this many bytes of values, and no fewer than 32 MiB. So many DBs take up to twice as
 // much again between them, for blocks, write buffers and filters.
 func NewCache(bytes, dbs int) *Cache {
-	return &Cache{values: fastcache.New(bytes), blocks: cache.NewLRU(bytes / 2), share: min(max(bytes*3/4/max(dbs, 1), 128<<10), maxShare)}
+	return &Cache{values: fastcache.New(bytes), blocks: shared{cache.NewLRU(bytes / 2)}, share: min(max(bytes*3/4/max(dbs, 1), 128<<10), maxShare)}
 }
+
+// shared keeps a DB that closes from emptying the cache of all. Its own blocks age out.
+type shared struct{ cache.Cacher }
+
+func (shared) EvictAll() {}
 
 // maxShare is where a larger write buffer stops paying.
 const maxShare = 4 << 20
@@ -30,6 +35,7 @@ const maxShare = 4 << 20
 // Close gives the memory back.
 func (c *Cache) Close() error {
 	c.values.Reset()
+	c.blocks.Cacher.EvictAll()
 	return nil
 }
 
