@@ -8,8 +8,6 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/maypok86/otter/v2"
-
 	"github.com/freshetfeed/freshet/codecs"
 	"github.com/freshetfeed/freshet/processors/graph"
 	"github.com/freshetfeed/freshet/processors/posts"
@@ -27,7 +25,7 @@ type card interface {
 
 // deck holds the cards that are used most, within a budget.
 type deck[C card] struct {
-	cards *otter.Cache[string, C]
+	cards budgeted[C]
 	load  func(id string) (C, error)
 }
 
@@ -38,22 +36,15 @@ func newDeck[C card](budget int, load func(string) (C, error)) deck[C] {
 	return deck[C]{newBudgeted[C](budget), load}
 }
 
-// newBudgeted returns a cache that keeps what is used most within so many bytes.
-func newBudgeted[V interface{ bytes() int }](budget int) *otter.Cache[string, V] {
-	return otter.Must(&otter.Options[string, V]{
-		MaximumWeight: uint64(max(budget, 1<<20)), Weigher: func(id string, v V) uint32 { return uint32(cardBytes + len(id) + v.bytes()) },
-	})
-}
-
 func (d deck[C]) get(id string) (C, error) {
-	c, found := d.cards.GetIfPresent(id)
+	c, found := d.cards.get(id)
 	if found && c.fresh() {
 		return c, nil
 	}
 	id = strings.Clone(id)
 	c, err := d.load(id)
 	if err == nil {
-		d.cards.Set(id, c)
+		d.cards.set(id, c)
 	}
 	return c, err
 }

@@ -10,8 +10,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/maypok86/otter/v2"
-
 	"github.com/freshetfeed/freshet/codecs"
 	"github.com/freshetfeed/freshet/internal/cache"
 	"github.com/freshetfeed/freshet/internal/control"
@@ -74,8 +72,8 @@ type Feeds struct {
 	ranks   ranks
 	cards   decks
 	news    news
-	heads   *otter.Cache[string, *head]
-	orders  *otter.Cache[string, *Order]
+	heads   budgeted[*head]
+	orders  budgeted[*Order]
 	cursors cursors
 	era     int
 	queue   warmQueue

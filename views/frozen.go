@@ -158,7 +158,7 @@ func (f *Feeds) resume(ctx context.Context, r Ranking, scope, cursor string) (*O
 	if codecs.TimeOf(time.Now()) > at.expires {
 		return nil, at, ErrCursorExpired
 	}
-	if order, known := f.orders.GetIfPresent(at.order); known {
+	if order, known := f.orders.get(at.order); known {
 		return order, at, nil
 	}
 	data, err := f.cache.Order(ctx, at.minute(), at.order)
@@ -170,17 +170,17 @@ func (f *Feeds) resume(ctx context.Context, r Ranking, scope, cursor string) (*O
 	order := &Order{id: at.order, data: data}
 	order.stored.Store(at.minute())
 	if order.orderData, err = orderCodec.Parse(data); err == nil {
-		f.orders.Set(order.id, order)
+		f.orders.set(order.id, order)
 	}
 	return order, at, err
 }
 
-// keep does not fail: without Redis, the cursor is good on this instance.
+// keep does not fail: without room in Redis, the cursor is good on this instance.
 func (f *Feeds) keep(ctx context.Context, order *Order, minute int64) {
 	if order.stored.Load() == minute {
 		return
 	}
-	f.orders.Set(order.id, order)
+	f.orders.set(order.id, order)
 	if err := f.cache.PutOrder(ctx, minute, order.id, order.data); err == nil {
 		order.stored.Store(minute)
 	}

@@ -51,7 +51,7 @@ type Timelines struct {
 	reads   *breaker.Breaker
 	trips   trips
 	trims   trimCounts
-	orders  orderMinutes
+	orders  *orderMinutes
 }
 
 // Cap returns how many entries a timeline keeps.

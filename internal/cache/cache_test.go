@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -84,4 +85,13 @@ func TestATrimmedTimelineHasNoHoles(t *testing.T) {
 			require.Equal(t, len(all) < capacity, page.Whole)
 		}
 	}
+}
+
+func TestAMinutesOrdersAreBoundedAcrossGenerations(t *testing.T) {
+	first, second, minute := open(t, 1), open(t, 1), time.Now().Unix()/60
+	first.LimitOrders(5)
+	second.ShareOrders(first)
+	require.NoError(t, first.PutOrder(t.Context(), minute, "a", []byte("abc")))
+	require.ErrorIs(t, second.PutOrder(t.Context(), minute, "b", []byte("abc")), ErrFull)
+	require.NoError(t, second.PutOrder(t.Context(), minute+1, "b", []byte("abc")))
 }

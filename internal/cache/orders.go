@@ -15,10 +15,30 @@ import (
 	"github.com/freshetfeed/freshet/internal/breaker"
 )
 
-// orderMinutes lists the hashes of orders that this process has written to. Embedded Redis expires nothing by itself.
+// orderMinutes counts the bytes that this process has written to each hash of orders. Embedded Redis expires nothing by itself.
 type orderMinutes struct {
 	sync.Mutex
-	written map[int64]bool
+	written map[int64]int
+	limit   int
+}
+
+// ErrFull is returned for an order that would take a minute's orders past their limit.
+var ErrFull = errors.New("too many ranked lists have been made in this minute")
+
+// LimitOrders bounds the bytes of orders that are written in a minute. It must be called before the cache is used.
+func (t *Timelines) LimitOrders(bytes int) { t.orders.limit = bytes }
+
+// ShareOrders has two caches on one server count and clear their orders together. It must be called before t is used.
+func (t *Timelines) ShareOrders(with *Timelines) { t.orders = with.orders }
+
+func (o *orderMinutes) admit(minute int64, bytes int) bool {
+	o.Lock()
+	defer o.Unlock()
+	room := o.written[minute]+bytes <= o.limit
+	if room {
+		o.written[minute] += bytes
+	}
+	return room
 }
 
 // ordersKey names the hash of the orders that expire in one minute. It has no generation, so cursors outlast a rebuild.
@@ -32,6 +52,9 @@ func ordersEnd(minute int64) time.Time { return time.Unix((minute+2)*60, 0) }
 
 // PutOrder keeps the frozen order of a ranked list until the end of a minute, counted from the Unix epoch.
 func (t *Timelines) PutOrder(ctx context.Context, minute int64, id string, order []byte) error {
+	if !t.orders.admit(minute, len(order)) {
+		return ErrFull
+	}
 	pipe := t.client.TxPipeline()
 	pipe.HSet(ctx, t.ordersKey(minute), id, order)
 	pipe.Expire(ctx, t.ordersKey(minute), max(time.Until(ordersEnd(minute)), time.Second))
@@ -40,7 +63,6 @@ func (t *Timelines) PutOrder(ctx context.Context, minute int64, id string, order
 	}
 	pipe = t.client.Pipeline()
 	t.orders.Lock()
-	t.orders.written[minute] = true
 	for old := range t.orders.written {
 		if time.Now().After(ordersEnd(old)) {
 			pipe.Unlink(ctx, t.ordersKey(old))

@@ -49,7 +49,7 @@ func (s Server) Open(prefix string, capacity int) (*Timelines, error) {
 		return nil, errors.New("certificates for Redis need an address that begins with rediss")
 	}
 	t := &Timelines{prefix: prefix, cap: capacity, reads: breaker.New("Redis", readTimeout)}
-	t.orders.written = map[int64]bool{}
+	t.orders = &orderMinutes{written: map[int64]int{}, limit: 256 << 20}
 	switch kind {
 	case "":
 		err = s.single(t, address)

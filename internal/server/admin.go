@@ -103,10 +103,7 @@ func (s *Server) verify(w http.ResponseWriter, r *http.Request) error {
 	}
 	return api.WriteSteps(w, func(progress func(string)) (views.Verdict, error) {
 		verdict, err := s.live.Load().Feeds.Verify(r.Context(), request.Sample, request.Repair, progress)
-		if err == nil && request.Repair {
-			err = s.refreshAll(r.Context())
-		}
-		return verdict, err
+		return verdict, cmp.Or(err, s.refreshAll(r.Context()))
 	})
 }
 

@@ -180,8 +180,10 @@ func (s *Server) answerStandby(ctx context.Context, generation int) error {
 	return st.Feeds.Sync(ctx)
 }
 
-// refreshAll has every instance take up changed settings and repaired caches.
+// refreshAll has every instance take up changed settings and repaired caches, even if the request has been broken off.
 func (s *Server) refreshAll(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*roster.Lease)
+	defer cancel()
 	_, err := s.refresh.Ask(ctx, struct{}{})
 	return err
 }
@@ -206,6 +208,7 @@ func (s *Server) applyBoard() {
 		st.config.Push.Set(s.pushSettings())
 		for group, run := range s.board.Runs(st.generation) {
 			if st.runtime.Rerun(group, run) {
+				st.Feeds.Reread()
 				s.poke()
 			}
 		}

@@ -75,7 +75,7 @@ func (s *Server) listLetters(r *http.Request, params url.Values) (list Letters, 
 	}
 	err = s.eachLetter(r.Context(), params, func(letter topology.Letter) {
 		if !params.Has("id") { // One letter can hold megabytes.
-			letter.Value, letter.Text = nil, letter.Text[:min(len(letter.Text), maxValue)]
+			letter.Value, letter.Text = nil, strings.Clone(letter.Text[:min(len(letter.Text), maxValue)])
 		}
 		if list.Total, list.Last = list.Total+1, letter.ID; list.Total <= limit {
 			list.Letters = append(list.Letters, letter)
@@ -89,6 +89,8 @@ func (s *Server) chosenLetters(ctx context.Context, params url.Values) (ids []in
 	filtered := slices.ContainsFunc([]string{"id", "through", "processor", "cause", "from", "to"}, func(name string) bool { return params.Get(name) != "" })
 	if !filtered && params.Get("all") != "true" {
 		return nil, badRequest("choose dead letters by id, processor, cause, from or to, or give all=true")
+	} else if params.Has("limit") {
+		return nil, badRequest("limit is only for the list: choose the first dead letters with through")
 	}
 	err := s.eachLetter(ctx, params, func(letter topology.Letter) { ids = append(ids, letter.ID) })
 	return ids, err
@@ -106,11 +108,12 @@ func replayLetters(ctx context.Context, st *stack, ids []int64) ([]topology.Repl
 	return st.runtime.Replay(ctx, ids...)
 }
 
-func (s *Server) replayLetters(r *http.Request, params url.Values) (done Settled, _ error) {
+func (s *Server) replayLetters(r *http.Request, params url.Values) (done Settled, err error) {
 	ids, err := s.chosenLetters(r.Context(), params)
 	if err != nil {
 		return done, err
 	}
+	defer func() { err = cmp.Or(err, s.refreshAll(r.Context())) }() // A letter may have been a push.
 	for some := range slices.Chunk(ids, lettersAtOnce) {
 		answers, err := s.replay.Ask(r.Context(), some)
 		if err != nil {

@@ -105,11 +105,12 @@ func (s *Server) state(ctx context.Context, st *stack, status InstanceStatus) *m
 	return state
 }
 
-// measureStores leaves out what a store does not tell in time.
+// measureStores leaves out what a store does not tell in time, but keeps the last count of dead letters: none would
+// look like an empty queue.
 func (s *Server) measureStores(ctx context.Context, st *stack, up map[string]bool) metrics.Stored {
 	ctx, cancel := context.WithTimeout(ctx, storedTimeout)
 	defer cancel()
-	o, stored := s.options, metrics.Stored{Bytes: map[string]int64{}}
+	o, stored := s.options, metrics.Stored{Bytes: map[string]int64{}, Letters: s.meters.stored.Letters}
 	note := func(store string) func(int64, error) {
 		return func(bytes int64, err error) {
 			if err == nil {

@@ -199,7 +199,9 @@ func (s *Server) claim(ctx context.Context) error {
 	if s.redis, err = o.openCache(o.keyPrefix(0), o.FeedCap); err != nil {
 		return err
 	}
-	s.onClose(s.redis.Close)
+	if s.onClose(s.redis.Close); o.embeddedRedis {
+		s.redis.LimitOrders(o.MemoryMB << 20 / 128) // They stay for 12 minutes, in this process's memory.
+	}
 	return s.redis.Ping(ctx)
 }
 

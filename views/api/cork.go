@@ -5,11 +5,17 @@ import (
 	"net"
 	"net/http"
 	"sync"
+	"time"
 )
+
+// slowestClient is how long a client may take to send a request, or to take one write of an answer. It does not bound a wait
+// in between.
+const slowestClient = 2 * time.Minute
 
 // Serve is [http.Server.Serve] with each page sent in one write. net/http would send its first 4 KiB apart from the rest,
 // which costs both ends another system call and wake-up.
 func Serve(server *http.Server, listener *net.TCPListener) error {
+	server.ReadTimeout = slowestClient
 	server.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
 		return context.WithValue(ctx, corkKey{}, conn)
 	}
@@ -39,6 +45,7 @@ var corkBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 func (c *corkConn) Write(p []byte) (int, error) {
 	if c.held == nil {
+		_ = c.SetWriteDeadline(time.Now().Add(slowestClient))
 		return c.Conn.Write(p)
 	}
 	*c.held = append(*c.held, p...)

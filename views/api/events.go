@@ -20,8 +20,6 @@ import (
 const (
 	// publishTimeout turns a broker that has gone silent into a 503.
 	publishTimeout = 10 * time.Second
-	// bodyTimeout bounds the time that a client may take to send its events.
-	bodyTimeout = 2 * time.Minute
 	// recordBytes is how much of a request goes into one record of the inbox, unless a single event is larger.
 	recordBytes = 64 << 10
 	// maxTraceBytes is the most that W3C Trace Context asks to be passed on.
@@ -121,15 +119,12 @@ func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	if r.ContentLength > codecs.MaxBatchBytes {
 		return nil, tooLarge
 	}
-	control := http.NewResponseController(w)
-	_ = control.SetReadDeadline(time.Now().Add(bodyTimeout))
 	body := bytes.NewBuffer(make([]byte, 0, max(r.ContentLength, 0)+bytes.MinRead))
 	if _, err := body.ReadFrom(http.MaxBytesReader(w, r.Body, codecs.MaxBatchBytes)); errors.As(err, new(*http.MaxBytesError)) {
 		return nil, tooLarge
 	} else if err != nil {
 		return nil, Problem{Status: http.StatusBadRequest, Detail: "could not read the body: " + err.Error()}
 	}
-	_ = control.SetReadDeadline(time.Time{}) // It would otherwise end a long wait.
 	return body.Bytes(), nil
 }
 

@@ -28,8 +28,8 @@ func (a *API) HandleHot() {
 	a.Handle(http.MethodGet, "/admin/reviews", listing("reviews", func(_ context.Context, params url.Values, limit int) ([]views.Case, int, error) {
 		return a.Feeds.Cases(params.Get("state"), limit)
 	}))
-	a.Handle(http.MethodPost, "/admin/reviews/{id}/approve", a.decide(hot.Approved))
-	a.Handle(http.MethodPost, "/admin/reviews/{id}/reject", a.decide(hot.Rejected))
+	a.Handle(http.MethodPost, "/admin/reviews/{id:.+}/approve", a.decide(hot.Approved))
+	a.Handle(http.MethodPost, "/admin/reviews/{id:.+}/reject", a.decide(hot.Rejected))
 	a.Handle(http.MethodGet, "/admin/stats", listing("buckets", func(ctx context.Context, params url.Values, _ int) ([]*views.Bucket, int, error) {
 		buckets, err := a.Feeds.Stats(ctx, cmp.Or(params.Get("by"), "scope"), params.Get("period"))
 		return buckets, len(buckets), err

@@ -10,10 +10,12 @@ import (
 type Finished struct {
 	// Method and Path are those of the [Route], with HEAD counted as GET. Both are empty if none matched.
 	Method, Path string
-	// Status is 500 if the answer was broken off.
+	// Status is 500 if the answer was broken off, and 499 if the client left before there was one.
 	Status int
 	Took   time.Duration
 }
+
+const clientLeft = 499
 
 // Observe has a function called after each request, on its goroutine. It must be set before the API serves.
 func (a *API) Observe(observer func(Finished)) { a.observer = observer }
@@ -27,7 +29,9 @@ func (a *API) observed(route Route, next http.Handler) http.Handler {
 		began, status, recorder := time.Now(), http.StatusInternalServerError, &statusRecorder{ResponseWriter: w}
 		defer func() { a.observer(Finished{route.Method, route.Path, status, time.Since(began)}) }()
 		next.ServeHTTP(recorder, r)
-		status = cmp.Or(recorder.status, http.StatusOK)
+		if status = cmp.Or(recorder.status, http.StatusOK); status == http.StatusServiceUnavailable && r.Context().Err() != nil {
+			status = clientLeft
+		}
 	})
 }
 

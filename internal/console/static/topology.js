@@ -20,7 +20,7 @@ function totals({ groups }) {
   return [
     rateTile('Ingest', [groups.get('ingest')]), rateTile('All groups', all),
     tile('Lag', total('lag'), `offsets, ${total('pending')} pending`),
-    tile('Errors since the start', total('dead'), [link('letters', {}, 'dead letters'), `, ${total('retried')} retries`]),
+    tile('Errors in this run', total('dead'), [link('letters', {}, 'dead letters'), `, ${total('retried')} retries`]),
   ];
 }
 
