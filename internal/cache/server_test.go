@@ -219,7 +219,7 @@ func exercise(t *testing.T, c *Timelines) {
 	require.Equal(t, []string{codecs.Pair("a{b}c", "post")}, top)
 
 	now := time.Now().Unix() / 60
-	c.orders.written[now-10], c.orders.written[now-11] = 1, true
+	c.orders.written[now-10], c.orders.written[now-11] = 1, 1
 	require.NoError(t, c.PutOrder(ctx, now, "id", []byte("order")))
 	order, err := c.Order(ctx, now, "id")
 	require.NoError(t, err)
