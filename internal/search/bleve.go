@@ -137,7 +137,8 @@ func (b *embedded) document(d Doc) *document.Document {
 		return doc
 	}
 	add("actor", d.Entry.ActorID, index.IndexField|index.SkipFreqNorm, nil)
-	add("place", codecs.Chronological(d.Entry.PublishAt, d.Entry.Ref().Member()), index.IndexField|index.SkipFreqNorm|index.DocValues, nil)
+	const alone = index.DocValues | index.SkipDVChunking | index.SkipDVCompression // A hit would otherwise unpack 1,024 values.
+	add("place", codecs.Chronological(d.Entry.PublishAt, d.Entry.Ref().Member()), index.IndexField|index.SkipFreqNorm|alone, nil)
 	add("terms", strings.Join(termsOf(&d.Entry), " "), index.IndexField|index.SkipFreqNorm, spaced{})
 	return doc
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // format is part of an index's name. A change of mapping takes a new one, and the sink then fills a new index.
-const format = "v2"
+const format = "v3"
 
 // Doc is the latest state of one post, or of one account's share of a post.
 type Doc struct {
