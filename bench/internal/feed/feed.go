@@ -26,6 +26,7 @@ type Command struct {
 	Entries  int      `default:"3000000" help:"Entries in one run of fan-out."`
 	Pages    int      `default:"60000" help:"Pages in one run of reads."`
 	Runs     int      `default:"3" help:"Runs of each side."`
+	Python   string   `help:"A Python with Stream-Framework and redis<3 installed, to time that too."`
 	Only     []string `default:"fanout,whole" enum:"fanout,whole" help:"fanout has the search sink off; whole is all that needs freshet serve."`
 
 	ctx    context.Context
@@ -86,14 +87,18 @@ func (c *Command) consumer(kind string, entries int, workers ...int) *side {
 	return s
 }
 
-// draining is a side that takes the next batch in each run. With a share below 1 it takes only that much of it, and its
-// time is scaled up.
 func (c *Command) draining(s *side, ratio string, batches [][]post, share float64) measure.Side {
+	return c.taking(s.Kind, ratio, batches, share, func(some []post) measure.Sample { return s.drain(c.graph, some) })
+}
+
+// taking is a side that takes the next batch in each run. With a share below 1 it takes only that much of it, and its
+// time is scaled up.
+func (c *Command) taking(name, ratio string, batches [][]post, share float64, take func([]post) measure.Sample) measure.Side {
 	run := 0
-	return sideOf(s.Kind, ratio, func() measure.Sample {
+	return sideOf(name, ratio, func() measure.Sample {
 		all := batches[run]
 		some := all[:int(float64(len(all))*share)]
-		sample, scale := s.drain(c.graph, some), float64(c.entries(all))/float64(c.entries(some))
+		sample, scale := take(some), float64(c.entries(all))/float64(c.entries(some))
 		run, sample.Elapsed, sample.CPU = run+1, time.Duration(float64(sample.Elapsed)*scale), time.Duration(float64(sample.CPU)*scale)
 		return sample
 	})
@@ -119,8 +124,15 @@ func (c *Command) fanout() {
 	ours.drain(c.graph, theirs.posted) // Both sides' feeds now hold the same entries.
 
 	batches := c.batches(c.anyone)
-	check(c.report.Compare("fan-out, any author", c.Entries, c.Runs,
-		c.draining(ours, "", batches, 1), c.draining(theirs, "fanout-tuned", batches, 1), c.draining(slow, "fanout-mastodon", batches, 0.02)))
+	sides := []measure.Side{c.draining(ours, "", batches, 1), c.draining(theirs, "fanout-tuned", batches, 1), c.draining(slow, "fanout-mastodon", batches, 0.02)}
+	if c.Python != "" {
+		trial := c.posts(c.Entries/200, c.anyone)
+		workers := c.best("processes of Stream-Framework", []int{1, 2, 4}, func(n int) time.Duration { return c.streamFramework(slow, trial, n).Elapsed })
+		sides = append(sides, c.taking("Stream-Framework", "fanout-stream-framework", batches, 0.02, func(some []post) measure.Sample {
+			return c.streamFramework(slow, some, workers)
+		}))
+	}
+	check(c.report.Compare("fan-out, any author", c.Entries, c.Runs, sides...))
 	batches = c.batches(c.followed)
 	check(c.report.Compare("fan-out, followed authors", c.Entries, c.Runs, c.draining(ours, "", batches, 1), c.draining(theirs, "fanout-tuned-followed", batches, 1)))
 	readers := c.some(2000, everyone)
