@@ -21,12 +21,19 @@ type memo[K comparable, V any] struct {
 }
 
 type memoSlot[V any] struct {
-	turn  *semaphore.Weighted
-	value V
+	turn  *semaphore.Weighted // to make the list
+	value V                   // under the memo's lock, as is until
 	until time.Time
 }
 
-func (m *memo[K, V]) get(ctx context.Context, f *Feeds, key K, build func() (V, error)) (value V, _ error) {
+func (m *memo[K, V]) peek(slot *memoSlot[V]) (value V, alive bool) {
+	now := time.Now()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slot.value, now.Before(slot.until)
+}
+
+func (m *memo[K, V]) get(ctx context.Context, f *Feeds, key K, build func() (V, error)) (V, error) {
 	syncs := f.syncs.Load()
 	m.mu.Lock()
 	if syncs > m.syncs || m.slots == nil || len(m.slots) > memoKeys {
@@ -38,16 +45,21 @@ func (m *memo[K, V]) get(ctx context.Context, f *Feeds, key K, build func() (V, 
 		m.slots[key] = slot
 	}
 	m.mu.Unlock()
-	if err := slot.turn.Acquire(ctx, 1); err != nil {
+	value, alive := m.peek(slot)
+	if alive {
+		return value, nil
+	} else if err := slot.turn.Acquire(ctx, 1); err != nil {
 		return value, err
 	}
 	defer slot.turn.Release(1)
-	if !time.Now().Before(slot.until) {
-		var err error
-		if slot.value, err = build(); err != nil {
-			return value, err
-		}
-		slot.until = time.Now().Add(memoLife)
+	if value, alive = m.peek(slot); alive {
+		return value, nil
 	}
-	return slot.value, nil
+	value, err := build()
+	if err == nil {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		slot.value, slot.until = value, time.Now().Add(memoLife)
+	}
+	return value, err
 }
