@@ -59,6 +59,7 @@ func (t *Timelines) PutOrder(ctx context.Context, minute int64, id string, order
 	pipe.HSet(ctx, t.ordersKey(minute), id, order)
 	pipe.Expire(ctx, t.ordersKey(minute), max(time.Until(ordersEnd(minute)), time.Second))
 	if _, err := breaker.Call(ctx, t.reads, pipe.Exec); err != nil {
+		t.orders.admit(minute, -len(order)) // Each page tries again.
 		return err
 	}
 	pipe = t.client.Pipeline()
