@@ -2,8 +2,6 @@ package topology
 
 import (
 	"context"
-	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"time"
@@ -87,46 +85,37 @@ func (r *Runtime) balances(ctx context.Context) (all []Balance, _ error) {
 }
 
 func (r *Runtime) readBooks(ctx context.Context, now time.Time) (books, error) {
-	type place struct {
-		group     string
-		partition int32
-	}
-	b, written := books{map[account]Tally{}, map[*plan]int64{}}, map[place]int64{}
-	enter := func(group string, some lines) {
-		for _, l := range some {
-			at := account{edge: l.Edge, window: l.Window}
-			if l.Consumed {
-				at.group = group
-			}
-			sum := b.sums[at]
-			sum.add(l.Tally)
-			b.sums[at] = sum
-		}
-	}
+	b, ledgers := books{map[account]Tally{}, map[*plan]int64{}}, map[*ledger]*plan{}
 	// Readers before their writers, so that whatever shows as consumed also shows as emitted.
 	for _, p := range slices.Backward(r.layout.plans) {
 		committed, err := r.committed(ctx, p)
 		if err != nil {
 			return b, err
 		}
-		for in, at := range committed {
+		for _, at := range committed {
 			if at.ledger != nil {
-				enter(p.name, at.ledger.Open)
-				written[place{p.name, in.Index}], b.blind[p] = at.ledger.Pages, max(b.blind[p], at.ledger.Blind)
+				ledgers[at.ledger], b.blind[p] = p, max(b.blind[p], at.ledger.Blind)
 			}
 		}
 	}
-	latest := map[string]page{}
+	byID := map[uint64]page{}
 	for record, err := range pages.Between(ctx, r, now.Add(-AuditHorizon-AuditWindow), time.UnixMilli(math.MaxInt64/2)) {
 		if err != nil {
 			return b, err
-		}
-		if p := record.Value; p.Number < written[place{p.Group, p.Partition}] {
-			latest[fmt.Sprint(p.Group, " ", p.Partition, " ", p.Number)] = p
+		} else if record.Value.ID != 0 {
+			byID[record.Value.ID] = record.Value
 		}
 	}
-	for p := range maps.Values(latest) {
-		enter(p.Group, p.Lines)
+	for book, p := range ledgers {
+		for _, l := range book.all(byID) {
+			at := account{edge: l.Edge, window: l.Window}
+			if l.Consumed {
+				at.group = p.name
+			}
+			sum := b.sums[at]
+			sum.add(l.Tally)
+			b.sums[at] = sum
+		}
 	}
 	return b, nil
 }

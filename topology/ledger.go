@@ -2,6 +2,7 @@ package topology
 
 import (
 	"encoding/json"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -59,17 +60,27 @@ func (l *lines) add(more line) {
 type ledger struct {
 	// Blind is the last window that the task may have seen only a part of, because it began in the middle.
 	Blind int64 `json:"blind,omitempty"`
-	Pages int64 `json:"pages,omitempty"`
-	Open  lines `json:"open,omitempty"`
+	// Last is the id of its last page.
+	Last uint64 `json:"last,omitempty,string"`
+	Open lines  `json:"open,omitempty"`
 }
 
-// page is a record of the audit stream. A commit without a transaction may write one number twice: the later counts.
+// page is a record of the audit stream. Without a transaction, a commit that fails may leave one behind, and a former
+// owner may write one even after its successor has. So a page counts only if the committed ledger leads to it.
 type page struct {
-	Version   int    `json:"version"`
-	Group     string `json:"group"`
-	Partition int32  `json:"partition"`
-	Number    int64  `json:"number"`
-	Lines     lines  `json:"lines"`
+	Version int    `json:"version"`
+	ID      uint64 `json:"id,string"`
+	Before  uint64 `json:"before,string"`
+	Lines   lines  `json:"lines"`
+}
+
+// all returns a ledger's lines, as far back as some pages reach.
+func (l *ledger) all(byID map[uint64]page) lines {
+	all := slices.Clone(l.Open)
+	for p, found := byID[l.Last]; found; p, found = byID[p.Before] {
+		all = append(all, p.Lines...)
+	}
+	return all
 }
 
 var pages = NewStream("audit-ledger", JSON[page](), Partitions(1), Retention(8*AuditHorizon))
@@ -114,11 +125,12 @@ func (e *epoch) account(at time.Time) {
 		book.Blind = window
 	}
 	if len(book.Open) > maxOpenLines || slices.ContainsFunc(book.Open, func(l line) bool { return l.Window < window }) {
-		text, _ := json.Marshal(page{1, t.plan.name, t.partition, book.Pages, book.Open})
+		full := page{1, rand.Uint64() | 1, book.Last, book.Open}
+		text, _ := json.Marshal(full)
 		e.outputs[t.plan.audit.slot] = append(e.outputs[t.plan.audit.slot], broker.Record{Key: []byte(t.plan.name), Value: text})
-		book.Pages, book.Open = book.Pages+1, nil
+		book.Last, book.Open = full.ID, nil
 	}
-	if book.Blind != 0 || book.Pages != 0 || len(book.Open) > 0 {
+	if book.Blind != 0 || book.Last != 0 || len(book.Open) > 0 {
 		e.progress[0].ledger = book
 	}
 }

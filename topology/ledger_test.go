@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -24,17 +25,18 @@ func TestPastWindowsMoveFromTheOffsetsToPages(t *testing.T) {
 		}
 	}
 	var all lines
+	byID := map[uint64]page{}
 	for r, err := range pages.Read(t.Context(), d) {
 		require.NoError(t, err)
-		for _, l := range r.Value.Lines {
-			all.add(l)
-		}
+		// A sink that wakes from a pause writes its own version of a page, and only then learns that it has been replaced.
+		stale := page{1, r.Value.ID + 1, r.Value.Before, slices.Concat(r.Value.Lines, r.Value.Lines)}
+		byID[r.Value.ID], byID[stale.ID] = r.Value, stale
 	}
 	for _, p := range d.layout.plans {
 		committed, err := d.committed(p)
 		require.NoError(t, err)
 		require.LessOrEqual(t, len(committed[0].ledger.Open), 1)
-		for _, l := range committed[0].ledger.Open {
+		for _, l := range committed[0].ledger.all(byID) {
 			all.add(l)
 		}
 	}
