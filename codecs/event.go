@@ -4,6 +4,7 @@ package codecs
 import (
 	"bytes"
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 )
@@ -62,19 +63,61 @@ func (v Verb) AboutAccount() bool { return v.Ties() || v.AboutSelf() || v.Base()
 // Moderates reports whether the verb needs the admin key.
 func (v Verb) Moderates() bool { return v.Base() == Hide || v.Base() == Suspend }
 
+// Changes reports whether the verb changes a post, a comment or a share, and so may name any of them.
+func (v Verb) Changes() bool { return v == Edit || v == Delete || v.Base() == Hide }
+
 // Visibility says who may see a post.
 type Visibility uint8
 
-// The visibilities.
+// The visibilities. Their numbers are stored, and say nothing about which is wider: see [Visibility.Narrower].
 const (
 	Public Visibility = iota
 	Followers
 	Private
+	// Unlisted shows to everyone, but not in hot lists, search, recommendations or suggestions.
+	Unlisted
 )
 
-var visibilities = [...]string{"public", "followers", "private"}
+var visibilities = [...]string{Public: "public", Followers: "followers", Private: "private", Unlisted: "unlisted"}
 
 func (v Visibility) String() string { return visibilities[v] }
+
+// Narrower returns whichever of two visibilities shows a post in fewer places.
+func (v Visibility) Narrower(other Visibility) Visibility {
+	narrowness := [...]int{Public: 0, Unlisted: 1, Followers: 2, Private: 3}
+	if narrowness[other] > narrowness[v] {
+		return other
+	}
+	return v
+}
+
+// ObjectType says what kind of thing an event's object is. The empty one leaves that to the verb and the id.
+type ObjectType string
+
+// The object types.
+const (
+	PostObject    ObjectType = "post"
+	CommentObject ObjectType = "comment"
+	ShareObject   ObjectType = "share"
+	AccountObject ObjectType = "account"
+	TagObject     ObjectType = "tag"
+	ScopeObject   ObjectType = "scope"
+)
+
+var objectTypes = []ObjectType{PostObject, CommentObject, ShareObject, AccountObject, TagObject, ScopeObject}
+
+// ObjectTypes returns the kinds of thing that the verb can name.
+func (v Verb) ObjectTypes() []ObjectType {
+	switch {
+	case v.Custom():
+		return slices.Clone(objectTypes)
+	case v.Changes():
+		return []ObjectType{PostObject, CommentObject, ShareObject}
+	case v.AboutAccount():
+		return []ObjectType{AccountObject}
+	}
+	return []ObjectType{PostObject}
+}
 
 // Time is a count of microseconds since the Unix epoch.
 type Time int64
@@ -105,6 +148,9 @@ const (
 	HasPublishAt
 	// Redacted is set on an event whose text has been removed.
 	Redacted
+	// BeforeObjectTypes is set on an event that was stored in format 1 or 2. If its verb [Verb.Changes], it acts on both
+	// a post and a comment of that time that share its object's id, as it did then.
+	BeforeObjectTypes
 )
 
 // Event is one activity.
@@ -113,6 +159,7 @@ type Event struct {
 	ActorID    string
 	Verb       Verb
 	ObjectID   string
+	ObjectType ObjectType
 	TargetID   string
 	PublishAt  Time
 	Visibility Visibility
@@ -151,7 +198,7 @@ var EventCodec = Binary[Event]()
 
 // Wire implements [Wired].
 func (e *Event) Wire(w *Wire) {
-	version := w.VersionIf(2, e.Mirrored.Region != "")
+	version := w.Version(3)
 	Text(w, &e.ActivityID)
 	Text(w, &e.ActorID)
 	Text(w, &e.Verb)
@@ -169,10 +216,17 @@ func (e *Event) Wire(w *Wire) {
 	Int(w, &e.Sequence)
 	if version >= 2 {
 		Text(w, &e.Mirrored.Region)
+	}
+	if e.Mirrored.Region != "" {
 		Int(w, &e.Mirrored.At)
 		Int(w, &e.Mirrored.Offset)
 	}
-	w.Require(e.Visibility <= Private)
+	if version >= 3 {
+		Text(w, &e.ObjectType)
+	} else {
+		e.Given |= BeforeObjectTypes
+	}
+	w.Require(e.Visibility <= Unlisted)
 }
 
 // VersionIf is [Wire.Version] for a type that writes its newest version only for the values that need it, and otherwise
@@ -221,8 +275,13 @@ func (e Event) WithoutText() Event {
 
 // content spells all that the sender said, and nothing that depends on when it was received.
 func (e Event) content() []byte {
-	if e.ReceivedAt, e.Sequence, e.Mirrored = 0, 0, (Mirrored{}); e.Given&HasPublishAt == 0 {
+	e.ReceivedAt, e.Sequence, e.Mirrored = 0, 0, Mirrored{}
+	e.Given &^= BeforeObjectTypes
+	if e.Given&HasPublishAt == 0 {
 		e.PublishAt = 0
+	}
+	if !e.Verb.Changes() && !e.Verb.Custom() { // The verb allows only one type.
+		e.ObjectType = ""
 	}
 	if e.Verb != Edit { // Elsewhere, leaving a field out is the same as giving its default.
 		e.Given = 0

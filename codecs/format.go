@@ -26,6 +26,7 @@ func (e *Event) AppendFields(b []byte) []byte {
 	text(`"actorId":`, e.ActorID, true)
 	text(`,"verb":`, string(e.Verb), true)
 	text(`,"objectId":`, e.ObjectID, e.ObjectID != "")
+	text(`,"objectType":`, string(e.ObjectType), e.ObjectType != "")
 	text(`,"targetId":`, e.TargetID, e.TargetID != "")
 	if e.Given&HasPublishAt != 0 || e.ReceivedAt != 0 {
 		b = append(e.PublishAt.Time().AppendFormat(append(b, `,"publishAt":"`...), time.RFC3339Nano), '"')

@@ -166,6 +166,10 @@ func (e *Event) set(name string, value jsontext.Value) (err error) {
 		if text, err = textOf(value); given && err == nil {
 			e.Verb, err = ParseVerb(text)
 		}
+	case "objectType":
+		if text, err = textOf(value); given && err == nil {
+			e.ObjectType, err = ParseObjectType(text)
+		}
 	case "visibility":
 		if text, err = textOf(value); read(HasVisibility) && err == nil {
 			e.Visibility, err = ParseVisibility(text)

@@ -54,7 +54,7 @@ func TestInvalidEventsNameFieldAndCause(t *testing.T) {
 		string(post(`"activityId":""`)):                    "activityId: is empty",
 		string(post(`"visiblity":"private"`)):              "visiblity: is not a field of an event",
 		string(post(`"Visibility":"private"`)):             "Visibility: is not a field of an event",
-		string(post(`"visibility":""`)):                    `visibility: "" is not public, followers or private`,
+		string(post(`"visibility":""`)):                    `visibility: "" is not public, unlisted, followers or private`,
 		string(post(`"content":"\ud800"`)):                 "content: not valid JSON",
 		string(post("\"content\":\"\xff\"")):               "content: not valid JSON",
 		string(post(`"content":5`)):                        "content: must be a string",

@@ -3,6 +3,7 @@ package codecs
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -110,7 +111,16 @@ func ParseVisibility(text string) (Visibility, error) {
 			return Visibility(v), nil
 		}
 	}
-	return Private, fmt.Errorf("%.40q is not public, followers or private", text)
+	return Private, fmt.Errorf("%.40q is not public, unlisted, followers or private", text)
+}
+
+// ParseObjectType reads an object type in any letter case.
+func ParseObjectType(text string) (ObjectType, error) {
+	objectType := ObjectType(strings.ToLower(text))
+	if !slices.Contains(objectTypes, objectType) {
+		return "", fmt.Errorf("%.40q is not post, comment, share, account, tag or scope", text)
+	}
+	return objectType, nil
 }
 
 // Validate says what is wrong with an event that is received at a given time, or returns nil.
@@ -138,6 +148,9 @@ func (e *Event) check(received Time, wrong Invalids) Invalids {
 		wrong.add("objectId", errRequired)
 	}
 	optional("objectId", e.ObjectID)
+	if e.ObjectType != "" && e.Verb != "" && !slices.Contains(e.Verb.ObjectTypes(), e.ObjectType) {
+		wrong.add("objectType", fmt.Errorf("must be one of %v for the verb %s, not %s", e.Verb.ObjectTypes(), e.Verb, e.ObjectType))
+	}
 	optional("targetId", e.TargetID)
 	optional("scope", e.Scope)
 	if e.Given&HasPublishAt != 0 {

@@ -30,9 +30,12 @@ func TestAStoredEventStaysReadable(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, "ZEMpVwjh22Hs-EeQLUjQ", want.DeriveID(""), "a file that is imported again must give the same ids")
 	want.Accept(received, 7, nil)
+	sentAgain := want
+	want.Given |= codecs.BeforeObjectTypes
 	got, err := codecs.EventCodec.Parse(storedEvent(t))
 	require.NoError(t, err)
 	require.Equal(t, want, got)
+	require.True(t, sentAgain.Repeats(got))
 }
 
 func TestDamagedAndNewerRecordsAreRefused(t *testing.T) {
@@ -43,9 +46,9 @@ func TestDamagedAndNewerRecordsAreRefused(t *testing.T) {
 	}
 	_, err := codecs.EventCodec.Parse(append(data, 0))
 	require.Error(t, err)
-	data[0] = 6
+	data[0] = 8
 	_, err = codecs.EventCodec.Parse(data)
-	require.ErrorContains(t, err, "format version 3; this build reads 1 to 2")
+	require.ErrorContains(t, err, "format version 4; this build reads 1 to 3")
 }
 
 func FuzzBinaryEvent(f *testing.F) {
@@ -57,7 +60,10 @@ func FuzzBinaryEvent(f *testing.F) {
 		}
 		again, err := codecs.EventCodec.Append(nil, e)
 		require.NoError(t, err)
-		require.LessOrEqual(t, len(again), len(data))
+		reread, err := codecs.EventCodec.Parse(again)
+		require.NoError(t, err)
+		require.True(t, reread.Repeats(e))
+		require.LessOrEqual(t, len(again), len(data)+3, "format 3 adds two empty fields and a flag")
 	})
 }
 
