@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/freshetfeed/freshet/codecs"
+	"github.com/freshetfeed/freshet/internal/search"
 	"github.com/freshetfeed/freshet/processors/fanout"
 	"github.com/freshetfeed/freshet/processors/posts"
 )
@@ -117,7 +118,7 @@ func justBefore(ref codecs.Ref) codecs.Ref {
 }
 
 func (f *Feeds) indexed(ctx context.Context, author string, ref codecs.Ref) (bool, error) {
-	found, err := f.index.Newest(ctx, []string{author}, justBefore(ref), 1)
+	found, err := f.index.Find(ctx, search.Query{Actors: []string{author}}, justBefore(ref), 1)
 	return slices.Contains(found, ref), err
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/freshetfeed/freshet/codecs"
+	"github.com/freshetfeed/freshet/internal/search"
 )
 
 // Page sizes.
@@ -111,7 +112,7 @@ func (v viewer) page(ctx context.Context, feed string, q Query, followed bool, s
 }
 
 func (f *Feeds) searched(ctx context.Context, actors []string, after codecs.Ref, n int) ([]codecs.Ref, bool, error) {
-	refs, err := f.index.Newest(ctx, actors, after, n)
+	refs, err := f.index.Find(ctx, search.Query{Actors: actors}, after, n)
 	return refs, len(refs) < n, err
 }
 

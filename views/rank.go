@@ -107,7 +107,7 @@ func (f *Feeds) HotRefs(ctx context.Context) ([]codecs.Ref, error) {
 // RecentRefs returns the newest public posts. Callers share the slice, and must not change it.
 func (f *Feeds) RecentRefs(ctx context.Context) ([]codecs.Ref, error) {
 	return f.ranks.recent.get(ctx, f, struct{}{}, func() ([]codecs.Ref, error) {
-		return f.index.Matching(ctx, []string{search.Public}, codecs.Top, RecentPlaces)
+		return f.index.Find(ctx, search.Query{Allowed: search.Public}, codecs.Top, RecentPlaces)
 	})
 }
 

@@ -21,8 +21,9 @@ func (f *Feeds) Search(ctx context.Context, text string, q Query) (Page, error) 
 	}
 	terms := search.Terms(text)
 	feed := codecs.Pair("search", strings.Join(terms, " "))
-	if q.Reader == "" && len(terms) > 0 {
-		terms = append(terms, search.Public) // It only spares work: the viewer decides.
+	wanted := search.Query{Terms: terms}
+	if q.Reader == "" {
+		wanted.Allowed = search.Public // It only spares work: the viewer decides.
 	}
 	v, err := f.viewer(q.Reader, "")
 	if err != nil {
@@ -32,7 +33,7 @@ func (f *Feeds) Search(ctx context.Context, text string, q Query) (Page, error) 
 		if len(terms) == 0 {
 			return nil, true, nil
 		}
-		refs, err := f.index.Matching(ctx, terms, after, n)
+		refs, err := f.index.Find(ctx, wanted, after, n)
 		return refs, len(refs) < n, err
 	})
 }

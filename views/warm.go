@@ -7,6 +7,7 @@ import (
 
 	"github.com/freshetfeed/freshet/codecs"
 	"github.com/freshetfeed/freshet/internal/cache"
+	"github.com/freshetfeed/freshet/internal/search"
 	"github.com/freshetfeed/freshet/processors/fanout"
 	"github.com/freshetfeed/freshet/processors/graph"
 	"github.com/freshetfeed/freshet/processors/ingest"
@@ -137,7 +138,7 @@ func (f *Feeds) fill(ctx context.Context, readers []string) error {
 		if err != nil {
 			return err
 		}
-		newest, err := f.index.Newest(ctx, authors, codecs.Top, f.cache.Cap())
+		newest, err := f.index.Find(ctx, search.Query{Actors: authors}, codecs.Top, f.cache.Cap())
 		if err != nil {
 			return err
 		}

@@ -14,8 +14,8 @@ import (
 func (m *Metrics) Index(index search.Index) search.Index { return measuredIndex{index, m.search} }
 
 type searchMeter struct {
-	write, refresh, newest, matching call
-	posts                            prometheus.Counter
+	write, refresh, feed, match call
+	posts                       prometheus.Counter
 }
 
 func (m *Metrics) newSearchMeter() *searchMeter {
@@ -56,16 +56,14 @@ func (m measuredIndex) Refresh(ctx context.Context) error {
 	return err
 }
 
-func (m measuredIndex) Newest(ctx context.Context, actors []string, after codecs.Ref, n int) ([]codecs.Ref, error) {
+// Find counts a query for some accounts' entries as the operation feed, and any other as match.
+func (m measuredIndex) Find(ctx context.Context, q search.Query, after codecs.Ref, n int) ([]codecs.Ref, error) {
+	operation := m.meter.match
+	if q.Actors != nil {
+		operation = m.meter.feed
+	}
 	began := time.Now()
-	refs, err := m.Index.Newest(ctx, actors, after, n)
-	m.meter.newest.done(time.Since(began), err)
-	return refs, err
-}
-
-func (m measuredIndex) Matching(ctx context.Context, terms []string, after codecs.Ref, n int) ([]codecs.Ref, error) {
-	began := time.Now()
-	refs, err := m.Index.Matching(ctx, terms, after, n)
-	m.meter.matching.done(time.Since(began), err)
+	refs, err := m.Index.Find(ctx, q, after, n)
+	operation.done(time.Since(began), err)
 	return refs, err
 }

@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,15 +16,10 @@ import (
 	"github.com/blevesearch/bleve/v2"
 	"github.com/blevesearch/bleve/v2/analysis"
 	"github.com/blevesearch/bleve/v2/document"
-	blevesearch "github.com/blevesearch/bleve/v2/search"
-	"github.com/blevesearch/bleve/v2/search/query"
 	index "github.com/blevesearch/bleve_index_api"
 
 	"github.com/freshetfeed/freshet/codecs"
 )
-
-// bleveTerms bounds the memory of one query: each term has a reader in each segment.
-const bleveTerms = 2048
 
 var idKey = []byte("id")
 
@@ -73,11 +67,7 @@ func (b *embedded) Open(_ context.Context, lineage string) (string, error) {
 func (b *embedded) Write(_ context.Context, docs []Doc) (map[int]error, error) {
 	b.claim(docs, true)
 	defer b.claim(docs, false)
-	advanced, err := b.index.Advanced()
-	if err != nil {
-		return nil, err
-	}
-	reader, err := advanced.Reader()
+	reader, err := b.reader()
 	if err != nil {
 		return nil, err
 	}
@@ -98,6 +88,15 @@ func (b *embedded) Write(_ context.Context, docs []Doc) (map[int]error, error) {
 		return nil, err
 	}
 	return nil, b.index.Batch(batch)
+}
+
+// reader returns a snapshot of the index, which the caller must close.
+func (b *embedded) reader() (index.IndexReader, error) {
+	advanced, err := b.index.Advanced()
+	if err != nil {
+		return nil, err
+	}
+	return advanced.Reader()
 }
 
 // claim keeps two writes of one key, as by the sink and a replay, from both passing the check of versions.
@@ -137,6 +136,7 @@ func (b *embedded) document(d Doc) *document.Document {
 		return doc
 	}
 	add("actor", d.Entry.ActorID, index.IndexField|index.SkipFreqNorm, nil)
+	add("audience", d.audience().term(), index.IndexField|index.SkipFreqNorm, nil)
 	const alone = index.DocValues | index.SkipDVChunking | index.SkipDVCompression // A hit would otherwise unpack 1,024 values.
 	add("place", codecs.Chronological(d.Entry.PublishAt, d.Entry.Ref().Member()), index.IndexField|index.SkipFreqNorm|alone, nil)
 	add("terms", strings.Join(termsOf(&d.Entry), " "), index.IndexField|index.SkipFreqNorm, spaced{})
@@ -151,46 +151,6 @@ func (spaced) Analyze(text []byte) (tokens analysis.TokenStream) {
 		tokens = append(tokens, &analysis.Token{Term: term})
 	}
 	return tokens
-}
-
-func (b *embedded) Newest(ctx context.Context, actors []string, after codecs.Ref, n int) ([]codecs.Ref, error) {
-	return newestInChunks(actors, after, n, bleveTerms, math.MaxInt32, func(actors []string, after codecs.Ref, n int) ([]codecs.Ref, error) {
-		return b.sorted(ctx, query.NewDisjunctionQuery(termQueries("actor", actors)), after, n)
-	})
-}
-
-func (b *embedded) Matching(ctx context.Context, terms []string, after codecs.Ref, n int) ([]codecs.Ref, error) {
-	return b.sorted(ctx, query.NewConjunctionQuery(termQueries("terms", terms)), after, n)
-}
-
-func termQueries(field string, terms []string) []query.Query {
-	queries := make([]query.Query, len(terms))
-	for i, term := range terms {
-		queries[i] = &query.TermQuery{Term: term, FieldVal: field}
-	}
-	return queries
-}
-
-func (b *embedded) sorted(ctx context.Context, q query.Query, after codecs.Ref, n int) ([]codecs.Ref, error) {
-	request := bleve.NewSearchRequestOptions(q, n, 0, false)
-	request.Score = "none"
-	request.SortByCustom(blevesearch.SortOrder{&blevesearch.SortField{Field: "place", Type: blevesearch.SortFieldAsString, Desc: true}})
-	if after != codecs.Top {
-		request.SetSearchAfter([]string{codecs.Chronological(after.At, after.ActivityID)})
-	}
-	result, err := b.index.SearchInContext(ctx, request)
-	if err != nil {
-		return nil, fmt.Errorf("search: %w", err)
-	}
-	refs := make([]codecs.Ref, len(result.Hits))
-	for i, hit := range result.Hits {
-		at, err := strconv.ParseUint(hit.Sort[0][:16], 16, 64)
-		if err != nil {
-			return nil, fmt.Errorf("search: %w", err)
-		}
-		refs[i] = codecs.RefOf(codecs.Time(at^1<<63), hit.Sort[0][16:])
-	}
-	return refs, nil
 }
 
 func (b *embedded) Refresh(context.Context) error { return nil }

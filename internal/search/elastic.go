@@ -17,13 +17,6 @@ import (
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/freshetfeed/freshet/codecs"
-)
-
-const (
-	maxTerms   = 65_536 // index.max_terms_count
-	maxResults = 10_000 // index.max_result_window
 )
 
 // definition keeps time as a long, since a date field drops microseconds. Without an explicit refresh_interval an idle
@@ -36,10 +29,11 @@ const definition = `{
   "mappings": {
     "dynamic": "strict",
     "properties": {
-      "actor": {"type": "keyword"},
-      "at":    {"type": "long"},
-      "ref":   {"type": "keyword"},
-      "terms": {"type": "keyword", "doc_values": false}
+      "actor":    {"type": "keyword"},
+      "audience": {"type": "keyword"},
+      "at":       {"type": "long"},
+      "ref":      {"type": "keyword"},
+      "terms":    {"type": "keyword", "doc_values": false}
     }
   }
 }`
@@ -144,10 +138,11 @@ func (e *elastic) create(ctx context.Context, name, body string) error {
 }
 
 type source struct {
-	Actor string   `json:"actor"`
-	At    int64    `json:"at"`
-	Ref   string   `json:"ref"`
-	Terms []string `json:"terms,omitempty"`
+	Actor    string   `json:"actor"`
+	Audience string   `json:"audience"`
+	At       int64    `json:"at"`
+	Ref      string   `json:"ref"`
+	Terms    []string `json:"terms,omitempty"`
 }
 
 func (e *elastic) Write(ctx context.Context, docs []Doc) (map[int]error, error) {
@@ -158,7 +153,7 @@ func (e *elastic) Write(ctx context.Context, docs []Doc) (map[int]error, error) 
 		text := []byte("{}")
 		if !d.Gone {
 			var err error
-			if text, err = json.Marshal(source{d.Entry.ActorID, int64(d.Entry.PublishAt), d.Entry.Ref().Member(), termsOf(&d.Entry)}); err != nil {
+			if text, err = json.Marshal(source{d.Entry.ActorID, d.audience().term(), int64(d.Entry.PublishAt), d.Entry.Ref().Member(), termsOf(&d.Entry)}); err != nil {
 				return nil, err
 			}
 		}
@@ -206,61 +201,6 @@ func (e *elastic) Refresh(ctx context.Context) error {
 		err = errors.New("elasticsearch: some shards could not be refreshed")
 	}
 	return err
-}
-
-func (e *elastic) Newest(ctx context.Context, actors []string, after codecs.Ref, n int) ([]codecs.Ref, error) {
-	return newestInChunks(actors, after, n, maxTerms, maxResults, func(actors []string, after codecs.Ref, n int) ([]codecs.Ref, error) {
-		terms, err := json.Marshal(actors)
-		if err != nil {
-			return nil, err
-		}
-		return e.filtered(ctx, fmt.Appendf(nil, `{"terms":{"actor":%s}}`, terms), after, n)
-	})
-}
-
-func (e *elastic) Matching(ctx context.Context, terms []string, after codecs.Ref, n int) ([]codecs.Ref, error) {
-	clauses := make([]map[string]map[string]string, len(terms))
-	for i, term := range terms {
-		clauses[i] = map[string]map[string]string{"term": {"terms": term}}
-	}
-	filter, err := json.Marshal(clauses)
-	if err != nil {
-		return nil, err
-	}
-	return e.filtered(ctx, filter, after, n)
-}
-
-func (e *elastic) filtered(ctx context.Context, filter []byte, after codecs.Ref, n int) ([]codecs.Ref, error) {
-	// The sort values are the whole ref, so no document is loaded.
-	body := fmt.Appendf(nil, `{"size":%d,"stored_fields":"_none_","track_total_hits":false,"sort":[{"at":"desc"},{"ref":"desc"}],"query":{"bool":{"filter":%s}}`, n, filter)
-	if after != codecs.Top {
-		// The bare id sorts below every member that begins with it, the position's own among them.
-		body, _ = jsontext.AppendQuote(fmt.Appendf(body, `,"search_after":[%d,`, after.At), after.ActivityID)
-		body = append(body, ']')
-	}
-	return e.sorted(ctx, append(body, '}'))
-}
-
-func (e *elastic) sorted(ctx context.Context, query []byte) ([]codecs.Ref, error) {
-	search := e.api.Search
-	result, err := answer[struct {
-		Hits struct {
-			Hits []struct {
-				Sort [2]jsontext.Value `json:"sort"`
-			} `json:"hits"`
-		} `json:"hits"`
-	}](search(search.WithContext(ctx), search.WithIndex(e.alias), search.WithBody(bytes.NewReader(query)),
-		search.WithAllowPartialSearchResults(false), search.WithFilterPath("hits.hits.sort")))
-	refs := make([]codecs.Ref, len(result.Hits.Hits))
-	for i, hit := range result.Hits.Hits {
-		var at codecs.Time
-		var member string
-		if err := errors.Join(json.Unmarshal(hit.Sort[0], &at), json.Unmarshal(hit.Sort[1], &member)); err != nil {
-			return nil, fmt.Errorf("elasticsearch: %w", err)
-		}
-		refs[i] = codecs.RefOf(at, member)
-	}
-	return refs, err
 }
 
 func (e *elastic) Ping(ctx context.Context) error {

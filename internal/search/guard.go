@@ -18,12 +18,8 @@ type guarded struct {
 	breaker *breaker.Breaker
 }
 
-func (g guarded) Newest(ctx context.Context, actors []string, after codecs.Ref, n int) ([]codecs.Ref, error) {
-	return breaker.Call(ctx, g.breaker, func(ctx context.Context) ([]codecs.Ref, error) { return g.Index.Newest(ctx, actors, after, n) })
-}
-
-func (g guarded) Matching(ctx context.Context, terms []string, after codecs.Ref, n int) ([]codecs.Ref, error) {
-	return breaker.Call(ctx, g.breaker, func(ctx context.Context) ([]codecs.Ref, error) { return g.Index.Matching(ctx, terms, after, n) })
+func (g guarded) Find(ctx context.Context, q Query, after codecs.Ref, n int) ([]codecs.Ref, error) {
+	return breaker.Call(ctx, g.breaker, func(ctx context.Context) ([]codecs.Ref, error) { return g.Index.Find(ctx, q, after, n) })
 }
 
 func (g guarded) Refresh(ctx context.Context) error {

@@ -4,21 +4,22 @@ package search
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/freshetfeed/freshet/codecs"
 )
 
 // format is part of an index's name. A change of mapping takes a new one, and the sink then fills a new index.
-const format = "v3"
+const format = "v4"
 
 // Doc is the latest state of one post, or of one account's share of a post.
 type Doc struct {
 	Key     string
 	Version int64
 	// Gone leaves a tombstone. Elasticsearch forgets a real deletion after a minute, and with it the version.
-	Gone  bool
-	Entry codecs.Event
+	Gone bool
+	// Hidden is set while a moderator hides the entry.
+	Hidden bool
+	Entry  codecs.Event
 }
 
 // ErrRefused marks a document that the index will never accept.
@@ -35,12 +36,9 @@ type Index interface {
 	Write(ctx context.Context, docs []Doc) (failed map[int]error, err error)
 	// Refresh makes all that was written show in queries.
 	Refresh(ctx context.Context) error
-	// Newest returns the first n entries by some actors that come after a position in feed order. It fails rather
-	// than leave any out.
-	Newest(ctx context.Context, actors []string, after codecs.Ref, n int) ([]codecs.Ref, error)
-	// Matching returns the first n posts, up to 10,000, that have all of some terms and come after a position in feed
-	// order. See [Terms].
-	Matching(ctx context.Context, terms []string, after codecs.Ref, n int) ([]codecs.Ref, error)
+	// Find returns the first n entries that a query selects and that come after a position in feed order. It fails
+	// rather than leave any out.
+	Find(ctx context.Context, q Query, after codecs.Ref, n int) ([]codecs.Ref, error)
 	// Expunge rewrites the files that still hold what was overwritten.
 	Expunge(ctx context.Context) error
 	// Drop deletes the index, which need not be open.
@@ -48,24 +46,4 @@ type Index interface {
 	// Ping reports whether the index can be reached. Its error can wrap [ErrGone].
 	Ping(ctx context.Context) error
 	Close() error
-}
-
-// newestInChunks answers Newest from a query that takes only so many actors, and returns only so many entries.
-func newestInChunks(actors []string, after codecs.Ref, n, maxActors, maxEntries int, query func([]string, codecs.Ref, int) ([]codecs.Ref, error)) ([]codecs.Ref, error) {
-	var all []codecs.Ref
-	for chunk := range slices.Chunk(actors, maxActors) {
-		for from, rest := after, n; rest > 0; rest -= maxEntries {
-			refs, err := query(chunk, from, min(rest, maxEntries))
-			if err != nil {
-				return nil, err
-			}
-			if all = append(all, refs...); len(refs) < maxEntries {
-				break
-			}
-			from = refs[len(refs)-1]
-		}
-		slices.SortFunc(all, codecs.Ref.Compare)
-		all = all[:min(len(all), n)]
-	}
-	return all, nil
 }

@@ -49,7 +49,7 @@ func write(t *testing.T, index search.Index, docs ...search.Doc) {
 }
 
 func newest(t *testing.T, index search.Index, actors []string, after codecs.Ref, n int) []codecs.Ref {
-	refs, err := index.Newest(t.Context(), actors, after, n)
+	refs, err := index.Find(t.Context(), search.Query{Actors: actors}, after, n)
 	require.NoError(t, err)
 	return refs
 }

@@ -12,9 +12,6 @@ import (
 	"github.com/freshetfeed/freshet/codecs"
 )
 
-// Public is a term of every public post. No text gives it.
-const Public = "#public"
-
 // maxTermBytes is where a long word is cut, in posts and in queries alike.
 const maxTermBytes = 64
 
@@ -35,9 +32,6 @@ func termsOf(e *codecs.Event) []string {
 	terms := appendTerms(nil, e.Content, true)
 	for _, tag := range e.Tags {
 		terms = appendTerms(terms, tag, true)
-	}
-	if e.Visibility == codecs.Public {
-		terms = append(terms, Public)
 	}
 	return distinct(terms)
 }

@@ -19,7 +19,7 @@ func FuzzAPostMatchesItsOwnText(f *testing.F) {
 		indexed := termsOf(&codecs.Event{Verb: codecs.Post, Content: text, Visibility: codecs.Private})
 		require.Subset(t, indexed, Terms(text))
 		for _, term := range indexed {
-			require.True(t, term != "" && term != Public && len(term) <= maxTermBytes && utf8.ValidString(term) && !strings.ContainsFunc(term, unicode.IsSpace), "%q", term)
+			require.True(t, term != "" && len(term) <= maxTermBytes && utf8.ValidString(term) && !strings.ContainsFunc(term, unicode.IsSpace), "%q", term)
 		}
 	})
 }

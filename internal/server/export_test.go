@@ -24,9 +24,9 @@ func (s *Server) RemoveFromIndex(ctx context.Context, ids ...string) error {
 	return st.config.Index.Refresh(ctx)
 }
 
-// Indexed returns how many documents have a term, or -1.
-func (s *Server) Indexed(ctx context.Context, term string) int {
-	found, err := s.live.Load().config.Index.Matching(ctx, []string{term}, codecs.Top, 100)
+// Indexed returns how many documents have all of some terms, or -1.
+func (s *Server) Indexed(ctx context.Context, terms ...string) int {
+	found, err := s.live.Load().config.Index.Find(ctx, search.Query{Terms: terms}, codecs.Top, 100)
 	if err != nil {
 		return -1
 	}

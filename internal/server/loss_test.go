@@ -15,7 +15,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/freshetfeed/freshet/internal/feedtest"
-	"github.com/freshetfeed/freshet/internal/search"
 	"github.com/freshetfeed/freshet/internal/server"
 	"github.com/freshetfeed/freshet/internal/testenv"
 	"github.com/freshetfeed/freshet/views"
@@ -116,7 +115,7 @@ func TestVerifyAndReplayMendWhatWasRemovedByHand(t *testing.T) {
 		require.Equal(t, []string{"kept", "edited"}, s.objects("r"))
 		require.Len(t, s.Page("/search?q=after").Entries, 1)
 		require.Len(t, s.Page("/feed/rank").Entries, 1)
-		require.Equal(t, 2, s.Indexed(t.Context(), search.Public))
+		require.Equal(t, 2, s.Indexed(t.Context()))
 		require.Zero(t, s.Indexed(t.Context(), "before"))
 		s.requireClean()
 	}

@@ -27,21 +27,25 @@ func Group(index search.Index) topology.Group {
 
 // WritePosts returns what indexes changes of the table of posts.
 func WritePosts(index search.Index) func(context.Context, []topology.Record[posts.Post]) error {
-	return write(index, func(p posts.Post) (codecs.Event, bool) { return p.Event, !p.Deleted })
+	return write(index, func(p posts.Post) search.Doc { return search.Doc{Entry: p.Event, Gone: p.Deleted, Hidden: p.Hidden} })
 }
 
 // WriteShares returns what indexes changes of the table of shares.
 func WriteShares(index search.Index) func(context.Context, []topology.Record[codecs.Event]) error {
-	return write(index, func(e codecs.Event) (codecs.Event, bool) { return e, e.Verb == codecs.Share })
+	return write(index, func(e codecs.Event) search.Doc { return search.Doc{Entry: e, Gone: e.Verb != codecs.Share} })
 }
 
 // write takes a table's key as the document's: a share's holds a NUL, and a post's cannot.
-func write[V any](index search.Index, entry func(V) (e codecs.Event, stands bool)) func(context.Context, []topology.Record[V]) error {
+func write[V any](index search.Index, docOf func(V) search.Doc) func(context.Context, []topology.Record[V]) error {
 	return func(ctx context.Context, batch []topology.Record[V]) error {
 		docs := make([]search.Doc, len(batch))
 		for i, r := range batch {
-			e, stands := entry(r.Value)
-			docs[i] = search.Doc{Key: r.Key, Version: r.Offset + 1, Gone: r.Deleted || !stands, Entry: e}
+			if r.Deleted {
+				docs[i].Gone = true
+			} else {
+				docs[i] = docOf(r.Value)
+			}
+			docs[i].Key, docs[i].Version = r.Key, r.Offset+1
 		}
 		failed, err := index.Write(ctx, docs)
 		if err != nil || len(failed) == 0 {

@@ -135,7 +135,7 @@ func (c *Wide) reads(s *side, w *writer, posts []post) {
 		index := must(search.Elastic{URL: s.Elasticsearch}.Open(s.Namespace + ".g1."))
 		must(index.Open(s.ctx, s.lineage()))
 		c.each("the bare search query", n, func(i int) {
-			must(index.Newest(s.ctx, strings.Fields(w.names(w.following[readers[n+i%(len(readers)-n)]])), codecs.Top, pageSize+2))
+			must(index.Find(s.ctx, search.Query{Actors: strings.Fields(w.names(w.following[readers[n+i%(len(readers)-n)]]))}, codecs.Top, pageSize+2))
 		})
 		check(index.Close())
 	}
