@@ -10,13 +10,13 @@ import (
 	"os"
 	"os/exec"
 	"sync/atomic"
-	"syscall"
 	"testing"
 	"time"
 
 	"github.com/IBM/sarama"
 	"github.com/stretchr/testify/require"
 
+	"github.com/freshetfeed/freshet/internal/freeze"
 	"github.com/freshetfeed/freshet/topology"
 )
 
@@ -167,10 +167,10 @@ func (c *faultyConn) happen() (broken bool) {
 	}
 	switch {
 	case d.Action == die:
-		check(syscall.Kill(os.Getpid(), syscall.SIGKILL))
+		check(must(os.FindProcess(os.Getpid())).Kill())
 		select {}
 	case d.Action == pause && !d.paused.Swap(true):
-		check(syscall.Kill(os.Getpid(), syscall.SIGSTOP))
+		check(freeze.Pause(must(os.FindProcess(os.Getpid()))))
 		time.Sleep(50 * time.Millisecond) // The signal may take a moment to stop this thread.
 	case d.Action == cut:
 		_ = c.Close()

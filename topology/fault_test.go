@@ -5,13 +5,14 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"sync"
-	"syscall"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/freshetfeed/freshet/internal/freeze"
 	"github.com/freshetfeed/freshet/internal/testenv"
 	"github.com/freshetfeed/freshet/topology"
 )
@@ -175,12 +176,15 @@ func TestExactThroughRebalances(t *testing.T) {
 
 // Stock goka has nothing that stops a former owner: see TestStockGokaCountsTwiceAfterAPause.
 func TestExactAfterAPausedOwnerWakes(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("Windows has no signal that pauses a process")
+	}
 	tr := newTrial(t, topology.ExactlyOnce)
 	for _, request := range []int16{addOffsetsKey, produceKey, txnOffsetCommitKey, endTxnKey} {
 		sleeper := tr.with(fault{Request: request, Every: 5, Action: pause})
 		tr.Config = elsewhere(t, tr.Config)
 		heir := tr.with(fault{Request: endTxnKey, Every: 20, Action: cut})
-		require.NoError(t, sleeper.Process.Signal(syscall.SIGCONT))
+		require.NoError(t, freeze.Resume(sleeper.Process))
 		tr.progress()
 		sleeper.stop(t)
 		heir.stop(t)

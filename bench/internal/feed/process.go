@@ -14,12 +14,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/IBM/sarama"
 	"github.com/redis/go-redis/v9"
 
+	"github.com/freshetfeed/freshet/internal/freeze"
 	"github.com/freshetfeed/freshet/internal/measure"
 	"github.com/freshetfeed/freshet/internal/search"
 	"github.com/freshetfeed/freshet/topology"
@@ -200,11 +200,11 @@ func (s *side) drain(g *graph, posts []post) measure.Sample {
 	for i, p := range posts {
 		messages[i] = &sarama.ProducerMessage{Topic: s.Namespace + ".events", Key: sarama.StringEncoder(p.id), Value: sarama.ByteEncoder(g.line(p))}
 	}
-	check(s.process.Process.Signal(syscall.SIGSTOP))
+	check(freeze.Pause(s.process.Process))
 	err := errors.Join(producer.SendMessages(messages), producer.Close())
 	s.posted = append(s.posted, posts...)
 	return s.used(func() {
-		check(errors.Join(s.process.Process.Signal(syscall.SIGCONT), err))
+		check(errors.Join(freeze.Resume(s.process.Process), err))
 		s.sync()
 	})
 }
