@@ -40,7 +40,7 @@ type Config struct {
 	// Partitions is the number of partitions of streams that give none. The default is 4.
 	Partitions int32
 	// CacheBytes bounds the one cache in front of all tables and views. Their stores take up to twice as much of the heap
-	// beside it. The default is 128 MiB.
+	// beside it, and every [Memo] together up to half as much. The default is 128 MiB.
 	CacheBytes int
 	// SessionTimeout is how long a dead instance keeps its partitions and its open transaction. The default is 10 s.
 	SessionTimeout time.Duration

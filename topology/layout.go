@@ -18,6 +18,8 @@ type layout struct {
 	config Config
 	plans  []*plan         // in the order of groups
 	viewed map[string]bool // tables that are served
+
+	memoUses memoUses
 }
 
 // plan is a group in a layout.

@@ -2,6 +2,8 @@ package topology_test
 
 import (
 	"errors"
+	"fmt"
+	"math"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -26,4 +28,34 @@ func TestAMemoIsForgottenWhenAHandlerFailsOrItIsFull(t *testing.T) {
 	send(t, d, numbers, "k", 1, 0, 0, 13, 0, 200, 0)
 	require.Equal(t, []int64{1, 1, 1, 1, 201, 201}, values(t, d, results))
 	require.Equal(t, 5, builds)
+}
+
+func TestMemosShareTheInstancesMemory(t *testing.T) {
+	const keys, weight = 400, 1 << 20
+	// remembered has two processors use a memo each for every key, and returns how many values they then still have.
+	remembered := func(cacheBytes int) (hits int) {
+		var groups []topology.Part
+		for _, name := range []string{"first", "second"} {
+			memo := topology.NewMemo(math.MaxInt, func(bytes int64) int { return int(bytes) })
+			groups = append(groups, topology.Processor(name, topology.Input(numbers, func(ctx *topology.Context, key string, n int64) error {
+				if memo.Get(ctx, key, func() int64 { return n }) != n {
+					hits++
+				}
+				return nil
+			})))
+		}
+		d := must(must(topology.New(groups...)).Drive(topology.Config{CacheBytes: cacheBytes}))
+		defer func() { require.NoError(t, d.Close()) }()
+		for _, n := range []int64{weight, math.MaxInt32} { // The second values are too large to be kept.
+			for key := range keys {
+				send(t, d, numbers, fmt.Sprint(key), n)
+			}
+		}
+		return hits
+	}
+	for _, cacheBytes := range []int{64 << 20, 512 << 20} {
+		held := remembered(cacheBytes) * weight
+		require.LessOrEqual(t, held, cacheBytes/2)
+		require.Greater(t, held, cacheBytes/4)
+	}
 }

@@ -158,6 +158,7 @@ func (s *session) newWorker(partition int32, points map[broker.Partition]progres
 		followers: map[broker.Partition]*store.Follower{}, offers: make(chan []gate, 1), trips: make(chan *trip), done: make(chan struct{}),
 	}
 	share := load{max(p.maxRecords/peers, 1), max(p.maxBytes/peers, 1)}
+	w.peers = peers
 	w.inbox.init(share)
 	w.outbox.limit, w.outbox.ready = share, s.ready
 	w.hangs, w.copies = maps.Clone(s.hangs), map[string]tableCopy{}

@@ -21,6 +21,7 @@ type task struct {
 	copies    map[string]tableCopy // joined and looked-up tables, by name
 	hangs     map[unit]int
 	memos     map[any]any // what each Memo remembers
+	peers     int         // how many tasks of the group this instance runs
 
 	ctx     Context
 	state   state
@@ -62,6 +63,7 @@ func (f fatal) Unwrap() error { return f.error }
 func newTask(life context.Context, p *plan, partition int32, db *store.DB, from []progress, now func() time.Time) *task {
 	t := &task{plan: p, partition: partition, life: life, now: now, watermark: noTime, scratch: []byte{}, written: map[*message]bool{}, memos: map[any]any{}}
 	t.ctx.task = t
+	t.peers = int(p.partitions)
 	if from[0].ledger != nil {
 		t.ledger = *from[0].ledger
 	}

@@ -41,7 +41,8 @@ type Options struct {
 
 const roleProcessors, roleAPI = "processors", "api"
 
-// The shares of the budget. Tables' values are cached outside Go's heap, once for each generation that runs.
+// The shares of the budget. Tables' values are cached outside Go's heap, once for each generation that runs. The
+// topology sizes its stores and memos by that cache.
 func (o Options) tableCacheBytes() int { return o.MemoryMB << 20 / 12 }
 func (o Options) cardBytes() int       { return o.MemoryMB << 20 / 6 }
 

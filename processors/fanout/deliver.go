@@ -1,6 +1,7 @@
 package fanout
 
 import (
+	"math"
 	"strings"
 
 	"github.com/freshetfeed/freshet/codecs"
@@ -24,7 +25,8 @@ type reader struct {
 	active    bool
 }
 
-var audiences = topology.NewMemo(24<<20, func(a audience) int { return 100 + len(a.ids) + 24*cap(a.readers) })
+// audiences has no limit of its own: it takes its share of the instance's memory.
+var audiences = topology.NewMemo(math.MaxInt, func(a audience) int { return 100 + len(a.ids) + 24*cap(a.readers) })
 
 func audienceOf(ctx *topology.Context, author string) audience {
 	var ids strings.Builder
@@ -38,7 +40,7 @@ func audienceOf(ctx *topology.Context, author string) audience {
 	for key := range Followers.Scan(ctx, prefix) {
 		add(key[len(prefix):])
 	}
-	return audience{ids.String(), readers}
+	return audience{strings.Clone(ids.String()), readers} // The builder's spare room would not be weighed.
 }
 
 // deliver ignores visibility, blocks and mutes. They can be undone, so reads apply them.
