@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"hash"
 	"log/slog"
-	"path/filepath"
 	"strings"
 	"sync"
 	"time"
@@ -72,8 +71,7 @@ func (r *Runtime) startMember(life context.Context, running *sync.WaitGroup, p *
 
 // startView runs a goka view of the tables of a group that are served or looked up.
 func (r *Runtime) startView(keeper *plan) error {
-	options := r.storeOptions(filepath.Join("views", keeper.name), keeper.changelog, keeper.copied, false)
-	replica, err := openReplica(keeper, options)
+	replica, err := openReplica(keeper, r.storeOptions(r.viewDir(keeper)))
 	if err != nil {
 		return err
 	}

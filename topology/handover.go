@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -107,30 +105,6 @@ func (r *Runtime) Drop(ctx context.Context, generation int) error {
 		return err
 	}
 	return r.client.DeleteTopics(ctx, topics[generation])
-}
-
-// DropLocal deletes this instance's local state of all generations but some.
-func (c Config) DropLocal(keep ...int) error {
-	c = c.withDefaults()
-	folders, err := filepath.Glob(filepath.Join(c.root(), "*"))
-	for _, folder := range folders {
-		if folder != c.sharedDir() && !slices.ContainsFunc(keep, func(generation int) bool { return folder == c.generationDir(generation) }) {
-			err = errors.Join(err, os.RemoveAll(folder))
-		}
-	}
-	return err
-}
-
-// WipeLocal deletes all local state of the namespace, and keeps the instance's name.
-func (c Config) WipeLocal() error { return os.RemoveAll(c.withDefaults().root()) }
-
-func (c Config) root() string { return filepath.Join(c.Dir, "v1", c.Namespace) }
-
-// sharedDir holds the sources of truth, which pass from one generation to the next.
-func (c Config) sharedDir() string { return filepath.Join(c.root(), "shared") }
-
-func (c Config) generationDir(generation int) string {
-	return filepath.Join(c.root(), fmt.Sprint("g", generation))
 }
 
 // ErrReplaced says that a topic or a store is no longer the one that a runtime started with.

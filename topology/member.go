@@ -3,9 +3,7 @@ package topology
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -99,12 +97,11 @@ func (m *member) leave(ctx context.Context) {
 
 // openStore is goka's storage builder, for the group's own changelog and for those that it joins.
 func (m *member) openStore(topic string, partition int32) (storage.Storage, error) {
-	r, use := m.runtime, filepath.Join("groups", m.plan.name, fmt.Sprint(partition))
-	keep, tables := func(string) bool { return true }, m.plan.joined()[topic]
+	r, keep := m.runtime, func(string) bool { return true }
 	if topic != m.plan.changelog {
-		keep, use = r.layout.keeps(tables), use+"-"+r.layout.keeper(tables[0]).name
+		keep = r.layout.keeps(m.plan.joined()[topic])
 	}
-	db, err := store.Open(r.storeOptions(use, topic, tables, m.plan.sourceOfTruth))
+	db, err := store.Open(r.storeOptions(r.taskDir(m.plan, topic, partition)))
 	if err != nil {
 		return nil, err
 	}

@@ -27,6 +27,7 @@ import (
 type Runtime struct {
 	layout                 *layout
 	instance               string
+	started                time.Time
 	client                 *broker.Client
 	cache                  *store.Cache
 	topicIDs               map[string]string
@@ -57,6 +58,7 @@ func Start(ctx context.Context, t *Topology, config Config) (_ *Runtime, err err
 		return nil, err
 	}
 	r := &Runtime{layout: l, replicas: map[string]*replica{}, posts: make(chan *posting), syncs: make(chan chan<- error), foregroundSyncs: make(chan chan<- error)}
+	r.started = time.Now()
 	r.life, r.stop = context.WithCancelCause(context.WithoutCancel(ctx))
 	defer func() {
 		if err != nil {
@@ -100,6 +102,8 @@ func Start(ctx context.Context, t *Topology, config Config) (_ *Runtime, err err
 	if err != nil {
 		return nil, err
 	}
+	r.pruneCopies(time.Now())
+	r.running.Go(r.runPruner)
 	r.running.Go(func() { r.runPublisher(publisher) })
 	r.running.Go(func() { r.runSyncs(r.syncs, l.plans) })
 	r.running.Go(func() {
@@ -204,28 +208,6 @@ func (r *Runtime) dial(adjust func(*sarama.Config)) (*broker.Client, error) {
 		client.Snappy[r.layout.topic(s)] = s.snappy
 	}
 	return client, nil
-}
-
-// storeOptions places the local copy of some tables of a topic, or with none the keeper's own.
-// The folder's name changes with the topic's id and with
-// the choice of tables, since a copy of anything else would be wrong; copies of the same use under other names go.
-func (r *Runtime) storeOptions(use, topic string, tables []*tableDef, shared bool) store.Options {
-	identity := []string{r.topicIDs[topic]}
-	for _, table := range tables {
-		identity = append(identity, table.name)
-	}
-	dir := r.layout.config.generationDir(r.layout.config.Generation)
-	if shared {
-		dir = r.layout.config.sharedDir()
-	}
-	parent, name := filepath.Join(dir, use), digest(identity...)
-	siblings, _ := os.ReadDir(parent)
-	for _, old := range siblings {
-		if old.Name() != name {
-			_ = os.RemoveAll(filepath.Join(parent, old.Name()))
-		}
-	}
-	return store.Options{Dir: filepath.Join(parent, name), Cache: r.cache, MaxAge: broker.TombstoneRetention * 6 / 7}
 }
 
 // stores counts the local stores of an instance that has every partition.

@@ -101,7 +101,11 @@ func (s *Server) matchPlan(ctx context.Context) error {
 		s.standby.Store(standby)
 	}
 	keep := []int{plan.Live, plan.Building}
-	return errors.Join(s.kafka.DropLocal(keep...), search.DropBleve(s.options.bleveDir(), keep...))
+	err := s.kafka.DropLocal(keep...)
+	if s.options.Elasticsearch != "" { // An embedded index from before would never hear of a deletion.
+		keep = nil
+	}
+	return errors.Join(err, search.DropBleve(s.options.bleveDir(), keep...))
 }
 
 // broken says why a stack must be opened again. A service that does not answer is no reason.

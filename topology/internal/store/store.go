@@ -64,6 +64,8 @@ type DB struct {
 
 // Open opens a copy, starting again from nothing if it is corrupt or too old.
 func Open(o Options) (*DB, error) {
+	folders.RLock()
+	defer folders.RUnlock()
 	db, err := open(o)
 	if leveldberrors.IsCorrupted(err) || err == nil && stale(db, o.MaxAge) {
 		if db != nil {
@@ -140,13 +142,14 @@ func (d *DB) Close() error {
 	}
 	d.closing.Do(func() { close(d.closed) })
 	defer d.scrubbing.Wait()
+	d.noteClosing()
 	return d.db.Close()
 }
 
 // failed makes the next Open start afresh if an error shows that the copy is damaged.
 func (d *DB) failed(err error) error {
 	if leveldberrors.IsCorrupted(err) && d.dir != "" {
-		_ = os.WriteFile(d.dir+"/CURRENT", nil, 0o600)
+		invalidate(d.dir)
 	}
 	err = fmt.Errorf("local state %s: %w", d.dir, err)
 	d.failure.CompareAndSwap(nil, &err)
