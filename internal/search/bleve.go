@@ -139,7 +139,7 @@ func (b *embedded) document(d Doc) *document.Document {
 	add("audience", d.audience().term(), index.IndexField|index.SkipFreqNorm, nil)
 	const alone = index.DocValues | index.SkipDVChunking | index.SkipDVCompression // A hit would otherwise unpack 1,024 values.
 	add("place", codecs.Chronological(d.Entry.PublishAt, d.Entry.Ref().Member()), index.IndexField|index.SkipFreqNorm|alone, nil)
-	add("terms", strings.Join(termsOf(&d.Entry), " "), index.IndexField|index.SkipFreqNorm, spaced{})
+	add("terms", strings.Join(d.terms(), " "), index.IndexField|index.SkipFreqNorm, spaced{})
 	return doc
 }
 

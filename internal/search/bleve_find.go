@@ -58,6 +58,7 @@ func matchesIn(s *scorch.SegmentSnapshot, q Query, exclusions []exclusion) (*roa
 	for _, term := range q.Terms {
 		matches.And(anyOf("terms", term))
 	}
+	matches.AndNot(anyOf("terms", q.Without...))
 	for _, e := range exclusions {
 		if !matches.IsEmpty() {
 			matches.AndNot(roaring.And(anyOf("actor", e.actors...), anyOf("audience", e.audiences.terms()...)))

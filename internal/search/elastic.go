@@ -153,7 +153,7 @@ func (e *elastic) Write(ctx context.Context, docs []Doc) (map[int]error, error) 
 		text := []byte("{}")
 		if !d.Gone {
 			var err error
-			if text, err = json.Marshal(source{d.Entry.ActorID, d.audience().term(), int64(d.Entry.PublishAt), d.Entry.Ref().Member(), termsOf(&d.Entry)}); err != nil {
+			if text, err = json.Marshal(source{d.Entry.ActorID, d.audience().term(), int64(d.Entry.PublishAt), d.Entry.Ref().Member(), d.terms()}); err != nil {
 				return nil, err
 			}
 		}

@@ -55,6 +55,9 @@ func clauseOf(q Query) clause {
 	if q.allowed() != AllAudiences || len(all.Filter) == 0 {
 		all.Filter = append(all.Filter, anyOf("audience", q.allowed().terms()))
 	}
+	if len(q.Without) > 0 {
+		all.MustNot = append(all.MustNot, anyOf("terms", q.Without))
+	}
 	for _, e := range q.exclusions() {
 		both := []clause{anyOf("actor", e.actors), anyOf("audience", e.audiences.terms())}
 		all.MustNot = append(all.MustNot, clause{Bool: &boolClause{Filter: both}})

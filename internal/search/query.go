@@ -58,8 +58,10 @@ func (a Audience) term() string { return strconv.Itoa(int(a)) }
 type Query struct {
 	// Actors are the accounts whose documents are wanted, or nil for all accounts. An empty list selects nothing.
 	Actors []string
-	// Terms must all be in a document. Only posts have terms. See [Terms].
+	// Terms must all be in a document. See [Terms] and [SharedFrom].
 	Terms []string
+	// Without are terms that a document must not have.
+	Without []string
 	// Allowed are the audiences that are wanted, or 0 for all.
 	Allowed Audience
 	// Except has, by actor, the audiences to leave out. The documents that it leaves out are not read one by one.

@@ -20,6 +20,8 @@ type Doc struct {
 	// Hidden is set while a moderator hides the entry.
 	Hidden bool
 	Entry  codecs.Event
+	// PostAuthor, for a share, wrote its post. It is empty until that has arrived.
+	PostAuthor string
 }
 
 // ErrRefused marks a document that the index will never accept.

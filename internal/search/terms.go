@@ -1,6 +1,7 @@
 package search
 
 import (
+	"encoding/hex"
 	"slices"
 	"strings"
 	"unicode"
@@ -24,7 +25,17 @@ var unspaced = []*unicode.RangeTable{
 // exactly and never see anything that could be syntax.
 func Terms(query string) []string { return distinct(appendTerms(nil, query, false)) }
 
-// termsOf returns the terms of a post. A share has none.
+// SharedFrom returns the term of every share of an account's posts. No text gives it.
+func SharedFrom(author string) string { return "@" + hex.EncodeToString([]byte(author)) }
+
+func (d *Doc) terms() []string {
+	if d.PostAuthor != "" {
+		return []string{SharedFrom(d.PostAuthor)}
+	}
+	return termsOf(&d.Entry)
+}
+
+// termsOf returns the terms of a post's text. A share's text has none.
 func termsOf(e *codecs.Event) []string {
 	if e.Verb != codecs.Post {
 		return nil
