@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -16,8 +17,9 @@ import (
 )
 
 type commands struct {
-	LogFormat string     `default:"text" enum:"text,json" help:"How the log on standard error is written: text or json."`
-	LogLevel  slog.Level `default:"info" help:"The least that is logged: debug, info, warn or error."`
+	LogFormat string           `default:"text" enum:"text,json" help:"How the log on standard error is written: text or json."`
+	LogLevel  slog.Level       `default:"info" help:"The least that is logged: debug, info, warn or error."`
+	Version   kong.VersionFlag `env:"-" help:"Print the version and exit."`
 
 	Demo     demoCommand     `cmd:"" help:"Serve a generated, lively community from a scratch folder."`
 	Serve    serveCommand    `cmd:"" help:"Run the topology and the HTTP API."`
@@ -56,7 +58,8 @@ func (c *commands) logger(to io.Writer) *slog.Logger {
 // Main runs the command that the process's arguments name, and exits.
 func Main(extensions []server.Extension) {
 	var flags commands
-	parsed := kong.Parse(&flags, kong.DefaultEnvars("FRESHET"), kong.ShortUsageOnError(), kong.Vars{"server": defaultServer},
+	build, _ := debug.ReadBuildInfo()
+	parsed := kong.Parse(&flags, kong.DefaultEnvars("FRESHET"), kong.ShortUsageOnError(), kong.Vars{"server": defaultServer, "version": version(build)},
 		kong.Description("An activity-feed engine. Every flag can also be set in the environment."))
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
