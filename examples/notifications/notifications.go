@@ -120,6 +120,6 @@ func routes(app *api.API) error {
 			}
 		}
 		return api.WriteJSON(w, http.StatusOK, lines)
-	})
+	}, "userId")
 	return err
 }

@@ -18,7 +18,7 @@ type AccessOptions struct {
 	IngestKey   string               `placeholder:"KEY" help:"A key that may only post events, and none that moderate (default: none)."`
 	ReadKey     string               `placeholder:"KEY" help:"A key that may only read feeds and posts, for any reader (default: none)."`
 	JWTSecret   string               `name:"jwt-secret" placeholder:"SECRET" help:"Take end users' JWTs that are signed with this secret of 32 bytes or more."`
-	JWKSURL     string               `name:"jwks-url" placeholder:"URL" help:"Take end users' JWTs that are signed with a key of this JSON Web Key Set."`
+	JWKSURL     string               `name:"jwks-url" placeholder:"URL" help:"Take end users' JWTs that are signed with a key of this JSON Web Key Set. It needs --jwt-issuer or --jwt-audience."`
 	JWTIssuer   string               `name:"jwt-issuer" placeholder:"ISS" help:"The issuer that a JWT must name (default: any)."`
 	JWTAudience string               `name:"jwt-audience" placeholder:"AUD" help:"An audience that a JWT must name (default: any)."`
 	CORSOrigins []string             `name:"cors-origins" placeholder:"ORIGIN" help:"Origins whose pages may call the API, such as https://app.example.com, https://*.example.com or * (default: none)."`
@@ -45,6 +45,8 @@ func (o AccessOptions) check() error {
 	keys, err := url.Parse(o.JWKSURL)
 	refuse(o.JWKSURL != "" && (err != nil || keys.Scheme != "https" && keys.Scheme != "http" || keys.Host == ""), "--jwks-url must be an http(s):// URL")
 	refuse(o.JWTIssuer+o.JWTAudience != "" && o.JWTSecret+o.JWKSURL == "", "--jwt-issuer and --jwt-audience need --jwt-secret or --jwks-url")
+	refuse(o.JWKSURL != "" && o.JWTIssuer+o.JWTAudience == "",
+		"--jwks-url needs --jwt-issuer, --jwt-audience or both: a provider such as Firebase signs the tokens of all its customers' apps with one key set")
 	for _, origin := range o.CORSOrigins {
 		refuse(!originPattern.MatchString(origin), "--cors-origins: %q must be like https://app.example.com, https://*.example.com or *, with no path", origin)
 	}

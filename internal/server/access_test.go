@@ -8,6 +8,8 @@ import (
 	"log/slog"
 	"math"
 	"net/http"
+	"net/http/httptest"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -54,12 +56,51 @@ var lesserRoutes = map[api.Access][]string{
 
 var pathVariable = regexp.MustCompile(`\{[^}]*\}`)
 
-// walk calls a route about otter, whose id is also that of a post.
-func walk(c feedtest.Client, method string, route api.Route, query string) feedtest.Reply {
+// walk calls a route about otter, whose id is also that of a post, as a reader unless that is empty.
+func walk(c feedtest.Client, method string, route api.Route, reader string) feedtest.Reply {
 	c.T.Helper()
-	reply, err := c.Try(method, pathVariable.ReplaceAllString(route.Path, "otter")+"?actorId=otter&q=river"+query, strings.NewReader("[]"))
+	query := url.Values{}
+	for name, value := range map[string]string{"actorId": "otter", "q": "river"} {
+		if slices.Contains(route.Parameters, name) {
+			query.Set(name, value)
+		}
+	}
+	if reader != "" && route.Access == api.Read {
+		query.Set("userId", reader)
+	}
+	reply, err := c.Try(method, pathVariable.ReplaceAllString(route.Path, "otter")+"?"+query.Encode(), strings.NewReader("[]"))
 	require.NoError(c.T, err)
 	return reply
+}
+
+func TestEveryRouteRefusesUnknownAndRepeatedParameters(t *testing.T) {
+	s := start(t, options(t))
+	for _, route := range s.API().Routes() {
+		path := pathVariable.ReplaceAllString(route.Path, "otter")
+		detail := problem(t, s.Expect(http.StatusBadRequest, route.Method, path+"?user_id=otter", "")).Detail
+		require.Contains(t, detail, `"user_id" is not a query parameter`, route)
+		for _, name := range route.Parameters {
+			if name == api.Repeated("id") {
+				continue
+			}
+			require.Contains(t, detail, name)
+			twice := s.Expect(http.StatusBadRequest, route.Method, path+"?"+url.Values{name: {"1", "1"}}.Encode(), "")
+			require.Contains(t, problem(t, twice).Detail, name+" is given 2 times", route)
+		}
+	}
+	s.Expect(http.StatusOK, get, "/admin/dlq?id=1&id=2", "")
+}
+
+func TestAListOfFollowsIsReadAsItsReader(t *testing.T) {
+	s := start(t, options(t))
+	s.Send(event(1, "heron", "follow", "otter"), event(2, "newt", "follow", "otter"))
+	s.Sync()
+	const path = "/users/otter/followers?limit=1&userId="
+	cursor := answer[struct {
+		Cursor string `json:"cursor"`
+	}](s, get, path+"vole", "").Cursor
+	require.Contains(t, s.Expect(http.StatusOK, get, path+"vole&cursor="+cursor, "").Body, "newt")
+	s.Expect(http.StatusBadRequest, get, path+"mink&cursor="+cursor, "")
 }
 
 func TestEveryRouteTakesOnlyItsCallers(t *testing.T) {
@@ -91,7 +132,7 @@ func TestEveryRouteTakesOnlyItsCallers(t *testing.T) {
 			{"the user's token", tokenOf("otter"), api.Read, http.StatusForbidden},
 			{"another user's token", tokenOf("heron"), api.Public, http.StatusForbidden},
 		} {
-			reply, name := walk(s.as(c.key), route.Method, route, "&userId=otter"), fmt.Sprint(route, " with ", c.name)
+			reply, name := walk(s.as(c.key), route.Method, route, "otter"), fmt.Sprint(route, " with ", c.name)
 			if route.Access == api.Public || route.Access == c.has {
 				require.NotContains(t, []int{http.StatusUnauthorized, http.StatusForbidden}, reply.Status, name)
 				require.True(t, route.Access == api.Public || reply.Status < 300, "%s: %s", name, reply.Body)
@@ -100,7 +141,7 @@ func TestEveryRouteTakesOnlyItsCallers(t *testing.T) {
 				_ = problem(t, reply)
 			}
 			if route.Method == get {
-				require.Equal(t, reply.Status, walk(s.as(c.key), http.MethodHead, route, "&userId=otter").Status, name)
+				require.Equal(t, reply.Status, walk(s.as(c.key), http.MethodHead, route, "otter").Status, name)
 			}
 		}
 	}
@@ -174,11 +215,13 @@ func TestByDefaultOnlyEndUsersAreThrottled(t *testing.T) {
 }
 
 func TestBadAccessFlagsAreNamedAndSecretsAreNot(t *testing.T) {
-	o := options(t)
+	o, keys := options(t), httptest.NewServer(http.NotFoundHandler())
+	t.Cleanup(keys.Close)
 	for want, flags := range map[string]server.AccessOptions{
 		"--read-key must differ from --ingest-key": {IngestKey: "hunter2", ReadKey: "hunter2"},
 		"--jwt-secret must have at least 32 bytes": {JWTSecret: "hunter2"},
 		"--jwks-url must be":                       {JWKSURL: "keys:hunter2"},
+		"--jwks-url needs --jwt-issuer":            {JWKSURL: keys.URL + "/hunter2"},
 		"need --jwt-secret or --jwks-url":          {JWTAudience: "feeds"},
 		"with no path":                             {CORSOrigins: []string{"https://app.example/"}},
 		`"https://*example.com" must be like`:      {CORSOrigins: []string{"https://*example.com"}},
@@ -189,5 +232,16 @@ func TestBadAccessFlagsAreNamedAndSecretsAreNot(t *testing.T) {
 		_, err := server.Start(t.Context(), o, slog.New(slog.DiscardHandler))
 		require.ErrorContains(t, err, want)
 		require.NotContains(t, err.Error(), "hunter2")
+	}
+}
+
+func TestAKeySetNeedsOnlyOneOfIssuerAndAudience(t *testing.T) {
+	o, keys := options(t), httptest.NewServer(http.NotFoundHandler())
+	t.Cleanup(keys.Close)
+	for _, flags := range []server.AccessOptions{{JWKSURL: keys.URL, JWTIssuer: "app"}, {JWKSURL: keys.URL, JWTAudience: "feeds"}} {
+		o.AccessOptions = flags
+		s, _, err := server.Drive(t.Context(), o, slog.New(slog.DiscardHandler))
+		require.NoError(t, err)
+		require.NoError(t, s.Close())
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/freshetfeed/freshet/topology"
+	"github.com/freshetfeed/freshet/views/api"
 )
 
 // Letters are the first dead letters that match a filter, and how many do.
@@ -33,13 +34,13 @@ const (
 	lettersAtOnce = 5000
 )
 
-// letterFilter reads the parameters id, through, processor, cause, from and to. Each one that is given must match.
+// letterParameters declares the filters of dead letters, and one parameter more.
+func letterParameters(own string) []string {
+	return []string{api.Repeated("id"), "through", "processor", "cause", "from", "to", own}
+}
+
+// letterFilter reads the filters of dead letters. Each one that is given must match.
 func letterFilter(params url.Values) (func(*topology.Letter) bool, error) {
-	for name := range params {
-		if !slices.Contains([]string{"id", "through", "processor", "cause", "from", "to", "limit", "all"}, name) {
-			return nil, badRequest("%q is not a filter of dead letters", name)
-		}
-	}
 	from, fromErr := time.Parse(time.RFC3339, cmp.Or(params.Get("from"), "0001-01-01T00:00:00Z"))
 	to, toErr := time.Parse(time.RFC3339, cmp.Or(params.Get("to"), "9999-01-01T00:00:00Z"))
 	through, err := strconv.ParseInt(cmp.Or(params.Get("through"), "9223372036854775807"), 10, 64)
@@ -89,8 +90,6 @@ func (s *Server) chosenLetters(ctx context.Context, params url.Values) (ids []in
 	filtered := slices.ContainsFunc([]string{"id", "through", "processor", "cause", "from", "to"}, func(name string) bool { return params.Get(name) != "" })
 	if !filtered && params.Get("all") != "true" {
 		return nil, badRequest("choose dead letters by id, processor, cause, from or to, or give all=true")
-	} else if params.Has("limit") {
-		return nil, badRequest("limit is only for the list: choose the first dead letters with through")
 	}
 	err := s.eachLetter(ctx, params, func(letter topology.Letter) { ids = append(ids, letter.ID) })
 	return ids, err

@@ -91,12 +91,28 @@ func init() {
 	openapi3filter.RegisterBodyDecoder("application/x-ndjson", openapi3filter.JSONBodyDecoder)
 }
 
+// queryParameters returns an operation's query parameters as a route declares them, in order.
+func queryParameters(operation *openapi3.Operation) (names []string) {
+	for _, parameter := range operation.Parameters {
+		switch p := parameter.Value; {
+		case p.In != openapi3.ParameterInQuery:
+		case p.Schema.Value.Type.Is(openapi3.TypeArray):
+			names = append(names, api.Repeated(p.Name))
+		default:
+			names = append(names, p.Name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
 func (d described) requireRoutes(routes []api.Route) {
 	schemes := map[api.Access][]string{api.Read: {"serviceKey", "readKey", "userToken"}, api.Ingest: {"serviceKey", "ingestKey"}, api.Service: {"serviceKey"}}
 	var served, listed []string
 	for _, route := range routes {
 		if route.Path != "/" && !strings.HasPrefix(route.Path, "/console") { // Those are files for a browser.
-			served = append(served, fmt.Sprintln(route.Method, strings.ReplaceAll(route.Path, ":.+}", "}"), route.Access, schemes[route.Access]))
+			params := slices.Sorted(slices.Values(route.Parameters))
+			served = append(served, fmt.Sprintln(route.Method, strings.ReplaceAll(route.Path, ":.+}", "}"), route.Access, schemes[route.Access], params))
 		}
 	}
 	for path, item := range d.document.Paths.Map() {
@@ -105,7 +121,8 @@ func (d described) requireRoutes(routes []api.Route) {
 			for _, one := range *operation.Security {
 				takes = slices.AppendSeq(takes, maps.Keys(one))
 			}
-			listed = append(listed, fmt.Sprintln(method, path, operation.Extensions["x-access"], takes))
+			listed = append(listed, fmt.Sprintln(method, path, operation.Extensions["x-access"], takes, queryParameters(operation)))
+			require.NotNil(d.T, operation.Responses.Status(http.StatusBadRequest), "%s %s can answer 400", method, path)
 		}
 	}
 	require.ElementsMatch(d.T, served, listed, "the routes, and views/api/openapi.yaml")
@@ -124,7 +141,7 @@ func TestOpenAPIIsTrueToTheServer(t *testing.T) {
 	d.call(http.StatusAccepted, post, "/events?lane=bulk", `{"actorId":7,"verb":"follow","objectId":"otter","publishAt":1700000000}`)
 	d.call(ok, post, "/events?wait=true", `[
 		{"activityId":"p","actorId":"otter","verb":"post","targetId":"t","content":"river","tags":["fish"],"scope":"s","meta":{"a":[1]},"embedding":[0.5,1]},
-		{"activityId":"q","actorId":"otter","verb":"post","content":"river"}, {"activityId":"r","actorId":"otter","verb":"post"},
+		{"activityId":"q","actorId":"otter","verb":"post","content":"river"}, {"activityId":"r","actorId":"otter","verb":"post","objectType":"post","visibility":"unlisted"},
 		{"actorId":"heron","verb":"follow","objectId":"otter"}, {"actorId":"heron","verb":"share","objectId":"p"}, {"actorId":"heron","verb":"like","objectId":"q"},
 		{"actorId":"heron","verb":"comment","objectId":"p","content":"nice"}, {"activityId":"theft","actorId":"heron","verb":"delete","objectId":"p"}]`)
 	window := fmt.Sprintf(`{"from":%q,"to":%q}`, epoch.Format(time.RFC3339), time.Now().Format(time.RFC3339Nano))
@@ -133,8 +150,9 @@ func TestOpenAPIIsTrueToTheServer(t *testing.T) {
 		"POST /admin/sync", "POST /admin/reviews/p/approve", "POST /admin/reviews/q/reject", "POST /admin/reconcile", "POST /admin/audit",
 		"GET /feed/timeline?userId=heron&cursor=" + url.QueryEscape(first["cursor"]), "GET /feed/timeline?userId=heron&since=" + url.QueryEscape(first["refresh"]),
 		"GET /feed/timeline?userId=newt", "GET /feed/profile?actorId=heron&userId=otter", "GET /feed/rank?scope=s&perAuthor=2", "GET /feed/reco?userId=newt",
-		"GET /search?q=river", "GET /posts/p?userId=heron", "GET /posts/p/comments", "GET /users/otter/followers?limit=1", "GET /users/heron/following",
+		"GET /search?q=river", "GET /posts/p?userId=heron", "GET /posts/p/comments", "GET /users/otter/followers?limit=1&userId=heron", "GET /users/heron/following",
 		"GET /admin/reviews?state=rejected", "GET /admin/stats?by=tag", "GET /admin/scores?limit=5", "GET /admin/experiments", "GET /admin/export",
+		"GET /admin/export?actorId=otter",
 		"GET /healthz", "GET /readyz", "GET /openapi.json", "GET /metrics", "GET /admin/status", "GET /admin/topology", "GET /admin/topology?format=json", "GET /admin/audit",
 		`PATCH /admin/settings {"push-limit":5,"active-window":"24h","push-rate":null}`, "GET /admin/settings", "POST /admin/replay " + window, `POST /admin/verify {"sample":5}`,
 		"GET /admin/trace?activityId=theft", "GET /admin/explain?userId=heron&objectId=p", "GET /admin/tables/posts?prefix=p",

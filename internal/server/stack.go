@@ -154,7 +154,7 @@ func (s *Server) assemble(ctx context.Context, st *stack, instance api.Instance,
 	}
 	for _, e := range s.extensions {
 		if e.Routes != nil && err == nil {
-			err = e.Routes(st.API)
+			err = st.Extend(e.Routes)
 		}
 	}
 	return err

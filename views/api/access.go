@@ -130,27 +130,19 @@ func (g *Gate) identify(r *http.Request) (caller, error) {
 	return caller{EndUser, id}, err
 }
 
-// endpoint is a handler with the access that it needs. No route can be added without one.
+// endpoint is a handler with what it asks of a request.
 type endpoint struct {
 	access  Access
+	query   queryRule
 	handler Handler
 }
 
-func (a *API) keyed(handler Handler) endpoint  { return endpoint{Service, handler} }
-func (a *API) public(handler Handler) endpoint { return endpoint{Public, handler} }
-
-// guard lets through the requests that have an endpoint's access and are within their rate.
+// guard lets through the requests that have an endpoint's access, are within their rate, and have a query that it takes.
 func (g *Gate) guard(e endpoint) Handler {
-	if e.access == Public {
-		return e.handler
-	}
 	return func(w http.ResponseWriter, r *http.Request) error {
-		who, err := g.identify(r)
+		who, err := g.admit(w, r, e.access)
 		if err == nil {
-			err = g.limits.take(w, who)
-		}
-		if err == nil {
-			err = who.may(e.access)
+			err = e.query.check(r) // Before a token adds its userId.
 		}
 		if err == nil && who.role == EndUser {
 			r, err = asUser(r, who.id)
@@ -160,6 +152,21 @@ func (g *Gate) guard(e endpoint) Handler {
 		}
 		return e.handler(w, r)
 	}
+}
+
+// admit returns a request's caller, who for public access is nobody.
+func (g *Gate) admit(w http.ResponseWriter, r *http.Request, access Access) (caller, error) {
+	if access == Public {
+		return caller{}, nil
+	}
+	who, err := g.identify(r)
+	if err == nil {
+		err = g.limits.take(w, who)
+	}
+	if err == nil {
+		err = who.may(access)
+	}
+	return who, err
 }
 
 // authenticate fails unless a request may post events, and reports whether it has the service key.

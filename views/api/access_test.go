@@ -118,13 +118,15 @@ func TestARememberedTokenStillExpires(t *testing.T) {
 func TestTheReaderOfATokenIsItsSubject(t *testing.T) {
 	const id = "https://a/b?c&userId=heron"
 	a, token := gated(t, Policy{Tokens: TokenPolicy{Secret: secret}}), hs256(claims{"sub": id})
-	for _, query := range []string{"", "userId=", "userid=heron", "userId=https://a/b?c%26userId=heron"} {
+	for _, query := range []string{"", "userId=", "userId=https://a/b?c%26userId=heron"} {
 		require.Equal(t, id, expect(t, a, http.StatusOK, "/reader?"+query, token).Body.String())
 	}
-	for _, query := range []string{"userId=heron", "userId=&userId=heron", "user%49d=heron"} {
+	for _, query := range []string{"userId=heron", "user%49d=heron"} {
 		expect(t, a, http.StatusForbidden, "/reader?"+query, token)
 	}
-	expect(t, a, http.StatusBadRequest, "/reader?a;userId=heron", token)
+	for _, query := range []string{"a;userId=heron", "userid=heron", "userId=&userId=heron"} {
+		expect(t, a, http.StatusBadRequest, "/reader?"+query, token)
+	}
 	require.Equal(t, "heron", expect(t, a, http.StatusOK, "/reader?userId=heron", "read").Body.String())
 }
 
@@ -289,7 +291,7 @@ func BenchmarkGuard(b *testing.B) {
 	private, public := ecPair("ec")
 	a, token := (&issuer{keys: []any{public}}).trustedBy(b, quiet), sign(jose.ES256, private, nil)
 	a.gate.limits.rates = map[Role]float64{EndUser: 1e9}
-	guarded := a.gate.guard(endpoint{Read, func(http.ResponseWriter, *http.Request) error { return nil }})
+	guarded := a.gate.guard(endpoint{Read, onlyDeclared(PageParameters()), func(http.ResponseWriter, *http.Request) error { return nil }})
 	for _, c := range []struct{ name, key string }{{"key", "service"}, {"token", token}, {"new token", token}} {
 		b.Run(c.name, func(b *testing.B) {
 			request := httptest.NewRequestWithContext(b.Context(), http.MethodGet, "/reader?limit=20", nil)

@@ -25,8 +25,8 @@ type Instance struct {
 }
 
 // HandleAlways is [API.Handle] for a route that answers while state is being restored.
-func (a *API) HandleAlways(method, path string, handler Handler) {
-	a.route(method, path, a.keyed(handler))
+func (a *API) HandleAlways(method, path string, handler Handler, params ...string) {
+	a.route(method, path, Service, handler, params...)
 }
 
 // JSONHandler returns a handler that answers with a value.

@@ -31,6 +31,8 @@ type API struct {
 	log      *slog.Logger
 	instance Instance
 	clock    receiptClock
+	// extending is set while an extension adds its routes.
+	extending bool
 }
 
 // Handler answers a request or returns an error, which is then sent as a problem document: a [Problem] as it is, and
@@ -43,23 +45,25 @@ type Route struct {
 	// Path is a gorilla/mux pattern.
 	Path   string
 	Access Access
+	// Parameters are the query parameters that it has declared.
+	Parameters []string
 }
 
 // New returns the standard routes behind a gate.
 func New(host topology.Host, graph *topology.Topology, feeds *views.Feeds, gate *Gate, instance Instance, log *slog.Logger) *API {
 	a := &API{Host: host, Feeds: feeds, router: mux.NewRouter(), plain: map[string]http.Handler{}, gate: gate, instance: instance, log: log}
 	a.router.UseEncodedPath().SkipClean(true) // An id in a path may be a URL.
-	a.router.NotFoundHandler = a.serve(Route{}, endpoint{known, refuse(http.StatusNotFound, "there is no such route")})
-	a.router.MethodNotAllowedHandler = a.serve(Route{}, endpoint{known, refuse(http.StatusMethodNotAllowed, "the route does not take this method")})
+	a.router.NotFoundHandler = a.serve(Route{}, endpoint{access: known, handler: refuse(http.StatusNotFound, "there is no such route")})
+	a.router.MethodNotAllowedHandler = a.serve(Route{}, endpoint{access: known, handler: refuse(http.StatusMethodNotAllowed, "the route does not take this method")})
 
-	a.HandleRead("/feed/timeline", a.timeline)
-	a.HandleRead("/feed/profile", a.profile)
+	a.HandleRead("/feed/timeline", a.timeline, PageParameters("since")...)
+	a.HandleRead("/feed/profile", a.profile, PageParameters("actorId")...)
 	a.addPostRoutes()
-	a.Handle(http.MethodGet, "/admin/export", a.export)
-	a.route(http.MethodPost, "/events", endpoint{Ingest, a.postEvents})
-	a.route(http.MethodPost, "/admin/sync", a.keyed(a.sync))
-	a.route(http.MethodGet, "/admin/topology", a.keyed(describe(graph)))
-	a.route(http.MethodGet, "/healthz", a.public(status("ok")))
+	a.Handle(http.MethodGet, "/admin/export", a.export, "actorId")
+	a.route(http.MethodPost, "/events", Ingest, a.postEvents, "wait", "lane")
+	a.HandleAlways(http.MethodPost, "/admin/sync", a.sync)
+	a.HandleAlways(http.MethodGet, "/admin/topology", describe(graph), "format")
+	a.route(http.MethodGet, "/healthz", Public, status("ok"))
 	a.HandlePublic(http.MethodGet, "/readyz", func(w http.ResponseWriter, r *http.Request) error {
 		if instance.Draining() {
 			return Problem{Status: http.StatusServiceUnavailable, Detail: "the instance is stopping"}
@@ -71,19 +75,29 @@ func New(host topology.Host, graph *topology.Topology, feeds *views.Feeds, gate 
 
 // Handle adds a route that needs the service key, and answers 503 while state is being restored. The path is a
 // gorilla/mux pattern; [PathValue] reads its variables.
-func (a *API) Handle(method, path string, handler Handler) {
-	a.route(method, path, a.keyed(a.whenReady(handler)))
+//
+// params are the names of its query parameters. A request with any other is refused with 400, and so is one that gives a
+// parameter twice unless that is [Repeated]. An extension's route that declares none takes any but a misspelt userId.
+func (a *API) Handle(method, path string, handler Handler, params ...string) {
+	a.route(method, path, Service, a.whenReady(handler), params...)
 }
 
 // HandleRead is [API.Handle] for a GET that the read key and end users' tokens may call too. The handler must show only
-// what the request's [Reader] may see.
-func (a *API) HandleRead(path string, handler Handler) {
-	a.route(http.MethodGet, path, endpoint{Read, a.whenReady(handler)})
+// what the request's [Reader] may see. The route takes userId whether or not params has it.
+func (a *API) HandleRead(path string, handler Handler, params ...string) {
+	a.route(http.MethodGet, path, Read, a.whenReady(handler), params...)
 }
 
 // HandlePublic is [API.Handle] for a route that anyone may call.
-func (a *API) HandlePublic(method, path string, handler Handler) {
-	a.route(method, path, a.public(a.whenReady(handler)))
+func (a *API) HandlePublic(method, path string, handler Handler, params ...string) {
+	a.route(method, path, Public, a.whenReady(handler), params...)
+}
+
+// Extend has an extension add its routes. The server calls it before the API serves.
+func (a *API) Extend(addRoutes func(*API) error) error {
+	a.extending = true
+	defer func() { a.extending = false }()
+	return addRoutes(a)
 }
 
 // Routes lists the routes in the order in which they were added.
@@ -97,11 +111,21 @@ func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (a *API) route(method, path string, e endpoint) {
-	if a.instance.AdminOnly && (e.access == Read || e.access == Ingest) {
+// route is the one way to add a route, so that none can lack an access or a rule for its query.
+func (a *API) route(method, path string, access Access, answer Handler, params ...string) {
+	undeclared := a.extending && len(params) == 0
+	route := Route{method, path, access, slices.Clone(params)}
+	if access == Read && !undeclared && !slices.Contains(params, readerParameter) && !slices.Contains(params, Repeated(readerParameter)) {
+		route.Parameters = append(route.Parameters, readerParameter)
+	}
+	e := endpoint{access, onlyDeclared(route.Parameters), answer}
+	if undeclared {
+		e.query = readerSpeltRight
+	}
+	if a.instance.AdminOnly && (access == Read || access == Ingest) {
 		e.handler = refuse(http.StatusMisdirectedRequest, "this instance does not have the role api")
 	}
-	route, methods := Route{method, path, e.access}, []string{method}
+	methods := []string{method}
 	if method == http.MethodGet {
 		methods = append(methods, http.MethodHead)
 	}
@@ -155,12 +179,16 @@ func (a *API) sync(w http.ResponseWriter, r *http.Request) error {
 
 func describe(graph *topology.Topology) Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		if r.URL.Query().Get("format") == "json" {
+		var text string
+		switch r.URL.Query().Get("format") {
+		case "json":
 			return WriteJSON(w, http.StatusOK, graph.Nodes())
-		}
-		text := graph.String()
-		if r.URL.Query().Get("format") == "mermaid" {
+		case "mermaid":
 			text = graph.Mermaid()
+		case "text", "":
+			text = graph.String()
+		default:
+			return badRequest("format must be text, mermaid or json")
 		}
 		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 		_, _ = io.WriteString(w, text)

@@ -27,15 +27,6 @@ func (a *API) profile(w http.ResponseWriter, r *http.Request) error {
 	})
 }
 
-// parameters is r.URL.Query without the silent dropping of what is malformed.
-func parameters(r *http.Request) (url.Values, error) {
-	params, err := url.ParseQuery(r.URL.RawQuery)
-	if err != nil {
-		return nil, Problem{Status: http.StatusBadRequest, Detail: "malformed query string: " + err.Error()}
-	}
-	return params, nil
-}
-
 // scratch is the memory of one page.
 type scratch struct {
 	entries [views.DefaultLimit + 1]views.Entry
@@ -70,7 +61,7 @@ func servePage(w http.ResponseWriter, r *http.Request, spell spelling, read func
 	return nil
 }
 
-// PageHandler returns the handler of a feed. It reads userId, cursor and limit, and writes the page, whose
+// PageHandler returns the handler of a feed. It reads the [PageParameters], and writes the page, whose
 // entries read must not keep.
 func PageHandler(read func(ctx context.Context, params url.Values, q views.Query) (views.Page, error)) Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {

@@ -3,10 +3,8 @@ package api
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"net/http"
 	"net/url"
-	"strconv"
 
 	"github.com/freshetfeed/freshet/internal/search"
 	"github.com/freshetfeed/freshet/processors/hot"
@@ -21,23 +19,23 @@ func (a *API) HandleHot() {
 			return views.Page{}, err
 		}
 		return a.Feeds.Rank(ctx, params.Get("scope"), perAuthor, q)
-	}))
+	}), PageParameters("scope", "perAuthor")...)
 	a.HandleRead("/search", asRead(func(ctx context.Context, params url.Values, q views.Query) (views.Page, error) {
 		return a.Feeds.Search(ctx, params.Get("q"), q)
-	}))
+	}), PageParameters("q")...)
 	a.Handle(http.MethodGet, "/admin/reviews", listing("reviews", func(_ context.Context, params url.Values, limit int) ([]views.Case, int, error) {
 		return a.Feeds.Cases(params.Get("state"), limit)
-	}))
+	}), "state", "limit")
 	a.Handle(http.MethodPost, "/admin/reviews/{id:.+}/approve", a.decide(hot.Approved))
 	a.Handle(http.MethodPost, "/admin/reviews/{id:.+}/reject", a.decide(hot.Rejected))
 	a.Handle(http.MethodGet, "/admin/stats", listing("buckets", func(ctx context.Context, params url.Values, _ int) ([]*views.Bucket, int, error) {
 		buckets, err := a.Feeds.Stats(ctx, cmp.Or(params.Get("by"), "scope"), params.Get("period"))
 		return buckets, len(buckets), err
-	}))
+	}), "by", "period", "limit")
 	a.Handle(http.MethodGet, "/admin/scores", listing("scores", func(ctx context.Context, params url.Values, _ int) ([]search.Score, int, error) {
 		scores, err := a.Feeds.Scores(ctx, params.Get("period"))
 		return scores, len(scores), err
-	}))
+	}), "period", "limit")
 	a.Handle(http.MethodPost, "/admin/reconcile", func(w http.ResponseWriter, r *http.Request) error {
 		if err := a.Feeds.Sync(r.Context()); err != nil { // It fails soon if a store is down.
 			return err
@@ -93,13 +91,4 @@ func listing[T any](name string, read func(ctx context.Context, params url.Value
 		}
 		return WriteJSON(w, http.StatusOK, map[string]any{name: items[:min(len(items), limit)], "total": total})
 	}
-}
-
-// countParameter reads a number from 1 up, or returns 0 if it is not given.
-func countParameter(params url.Values, name string, most int) (int, error) {
-	text := params.Get(name)
-	if n, err := strconv.Atoi(text); text == "" || err == nil && n >= 1 && n <= most {
-		return n, nil
-	}
-	return 0, Problem{Status: http.StatusBadRequest, Detail: fmt.Sprintf("%s must be from 1 to %d", name, most)}
 }

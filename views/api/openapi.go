@@ -24,11 +24,11 @@ var openAPI = sync.OnceValues(func() ([]byte, error) {
 
 // HandleOpenAPI adds the public route that describes a standard server. It answers while state is being restored.
 func (a *API) HandleOpenAPI() {
-	a.route(http.MethodGet, "/openapi.json", a.public(func(w http.ResponseWriter, _ *http.Request) error {
+	a.route(http.MethodGet, "/openapi.json", Public, func(w http.ResponseWriter, _ *http.Request) error {
 		body, err := openAPI()
 		if err == nil {
 			send(w, http.StatusOK, "application/json", body)
 		}
 		return err
-	}))
+	})
 }

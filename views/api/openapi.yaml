@@ -6,6 +6,7 @@ info:
   description: >-
     An activity-feed engine. A feed depends only on the set of accepted events, and a page that cannot be right is a 503.
     Each operation's x-access says what it asks of its caller: public, read, ingest or service. A GET also answers HEAD.
+    A query parameter that an operation does not list is a 400, and so is one that is given twice and is not an array.
     Answers may gain members. Escape an id in a path as one segment.
 servers: [{url: /}]
 tags: [{name: events}, {name: feeds}, {name: webhooks}, {name: ranking}, {name: operations}]
@@ -35,14 +36,15 @@ x-anchors:
   - &problem {application/problem+json: {schema: {$ref: "#/components/schemas/Problem"}}}
   - &retryAfter {Retry-After: {description: Seconds to wait., required: true, schema: *integer}}
   - &location {Location: {description: Where to look it up., required: true, schema: *string}}
+  - &open {"400": {$ref: "#/components/responses/BadRequest"}}
   - &keyed
+    <<: *open
     "401": {$ref: "#/components/responses/Unauthorized"}
     "403": {$ref: "#/components/responses/Forbidden"}
     "429": {$ref: "#/components/responses/TooManyRequests"}
     "503": {$ref: "#/components/responses/Unavailable"}
-  - &checked {<<: *keyed, "400": {$ref: "#/components/responses/BadRequest"}}
   - &found {"404": {$ref: "#/components/responses/NotFound"}}
-  - &forApps {<<: *checked, "421": {$ref: "#/components/responses/Misdirected"}}
+  - &forApps {<<: *keyed, "421": {$ref: "#/components/responses/Misdirected"}}
   - &paged {<<: *forApps, "410": {$ref: "#/components/responses/Gone"}}
   - &refusable {<<: *keyed, "413": {$ref: "#/components/responses/TooLarge"}, "422": {$ref: "#/components/responses/Invalid"}}
   - &page {<<: *paged, "200": {description: A page., content: {application/json: {schema: {$ref: "#/components/schemas/Page"}}}}}
@@ -67,7 +69,7 @@ x-anchors:
 
   - &accounts
     <<: *read
-    parameters: [*id, *cursor, *limit]
+    parameters: [*id, *user, *cursor, *limit]
     description: In byte order. An end user may read only their own list.
     responses:
       <<: [*paged, *found]
@@ -84,7 +86,7 @@ x-anchors:
     <<: *operate
     parameters: [*letterID, *through, *processor, *cause, *from, *to, *all]
     responses:
-      <<: *checked
+      <<: *keyed
       "200":
         description: How many have left the list, and which could not.
         content:
@@ -99,9 +101,10 @@ x-anchors:
     actorId: *string
     verb: *string
     objectId: *string
+    objectType: {type: string, enum: [post, comment, share, account, tag, scope]}
     targetId: *string
     publishAt: *time
-    visibility: {type: string, enum: [public, followers, private]}
+    visibility: {type: string, enum: [public, unlisted, followers, private]}
     content: *string
     tags: *strings
     scope: *string
@@ -152,7 +155,8 @@ paths:
       <<: *service
       tags: [events]
       operationId: exportLog
-      summary: Read the whole log
+      summary: Read the log
+      parameters: [{name: actorId, in: query, schema: *string, description: "Only this account's events. The default is everyone's."}]
       responses:
         <<: *keyed
         "200": {description: "One event on each line. If it cannot be finished, the connection is broken.", content: {application/jsonl: {schema: {$ref: "#/components/schemas/Event"}}}}
@@ -211,7 +215,7 @@ paths:
       summary: List webhooks
       parameters: [{name: ownerId, in: query, schema: *string}, *cursor, *limit]
       responses:
-        <<: *checked
+        <<: *keyed
         "200":
           description: A page.
           content: {application/json: {schema: {type: object, required: [webhooks, cursor], properties: {webhooks: {type: array, items: {$ref: "#/components/schemas/Webhook"}}, cursor: *next}}}}
@@ -285,7 +289,7 @@ paths:
       summary: Posts that anti-cheat has frozen, or that have been decided on
       parameters: [{name: state, in: query, schema: {type: string, enum: [frozen, approved, rejected], default: frozen}}, *rows]
       responses:
-        <<: *checked
+        <<: *keyed
         "200":
           description: The most suspect first.
           content:
@@ -309,7 +313,7 @@ paths:
       summary: Sums over the hot list
       parameters: [{name: by, in: query, schema: {type: string, enum: [scope, tag, author, hour, day], default: scope}}, *period, *rows]
       responses:
-        <<: *checked
+        <<: *keyed
         "200":
           description: Times come newest first, and other keys hottest first.
           content:
@@ -329,7 +333,7 @@ paths:
       summary: The global hot list's scores, now or in the past
       parameters: [*period, *rows]
       responses:
-        <<: *checked
+        <<: *keyed
         "200":
           description: Best first.
           content: {application/json: {schema: {type: object, required: [scores, total], properties: {total: *integer, scores: {type: array, items: {$ref: "#/components/schemas/Score"}}}}}}
@@ -355,11 +359,11 @@ paths:
           content: {application/json: {schema: {type: object, required: [variants], properties: {variants: {type: array, items: {$ref: "#/components/schemas/Variant"}}}}}}
 
   /healthz:
-    get: {<<: *public, tags: [operations], operationId: getHealth, summary: Whether the process answers, responses: {"200": *word}}
+    get: {<<: *public, tags: [operations], operationId: getHealth, summary: Whether the process answers, responses: {<<: *open, "200": *word}}
   /readyz:
-    get: {<<: *public, tags: [operations], operationId: getReadiness, summary: Whether state is restored and reads are right, responses: {"200": *word, "503": {$ref: "#/components/responses/Unavailable"}}}
+    get: {<<: *public, tags: [operations], operationId: getReadiness, summary: Whether state is restored and reads are right, responses: {<<: *open, "200": *word, "503": {$ref: "#/components/responses/Unavailable"}}}
   /openapi.json:
-    get: {<<: *public, tags: [operations], operationId: getOpenAPI, summary: This document, responses: {"200": {description: OpenAPI 3.1., content: {application/json: {schema: {type: object}}}}}}
+    get: {<<: *public, tags: [operations], operationId: getOpenAPI, summary: This document, responses: {<<: *open, "200": {description: OpenAPI 3.1., content: {application/json: {schema: {type: object}}}}}}
   /metrics:
     get: {<<: *operate, operationId: getMetrics, summary: This instance's metrics, responses: {<<: *keyed, "200": {description: Prometheus's text format., content: {text/plain: {schema: *string}}}}}
   /admin/status:
@@ -368,7 +372,7 @@ paths:
       operationId: getStatus
       summary: Lag, state and health of each instance and processor
       responses:
-        <<: *checked
+        <<: *keyed
         "200":
           description: While Kafka is down it has only this instance.
           content:
@@ -403,7 +407,7 @@ paths:
                     kind: {type: string, enum: [processor, sink]}
                     links: {type: array, items: {type: object, required: [verb, kind, name], properties: {verb: *string, kind: *string, name: *string}}}
   /admin/settings:
-    get: {<<: *operate, operationId: getSettings, summary: The settings of fan-out, responses: {<<: *checked, "200": *settings}}
+    get: {<<: *operate, operationId: getSettings, summary: The settings of fan-out, responses: {<<: *keyed, "200": *settings}}
     patch:
       <<: *operate
       operationId: changeSettings
@@ -416,7 +420,7 @@ paths:
               type: object
               additionalProperties: false
               properties: {push-limit: &setting {type: [integer, string, "null"]}, push-rate: *setting, pull-percent: *setting, active-window: {type: [string, "null"], examples: [24h]}}
-      responses: {<<: *checked, "200": *settings}
+      responses: {<<: *keyed, "200": *settings}
   /admin/rebuild:
     post:
       <<: *operate
@@ -425,7 +429,7 @@ paths:
       description: Asking for everything while a rebuild runs joins that one. /admin/status shows how far it is.
       requestBody: {content: {application/json: {schema: {type: object, properties: {processor: {type: string, description: The default is everything.}}}}}}
       responses:
-        <<: *checked
+        <<: *keyed
         "200":
           description: The work has begun, and this generation will have the result.
           content: {application/json: {schema: {type: object, required: [generation], properties: {processor: *string, generation: *integer}}}}
@@ -437,14 +441,14 @@ paths:
       summary: How this region stands towards the other
       description: This route and those below it are there only with --region.
       responses:
-        <<: *checked
+        <<: *keyed
         "200": &region
           description: down says why the mirrored topics are not being read. stale is set until the rebuild for an overturned event has finished.
           content:
             application/json:
               schema: {type: object, required: [region, peer, relays, stale], properties: {region: *string, peer: *string, down: *string, relays: *groups, stale: *boolean}}
   /admin/region/sync:
-    post: {<<: *operate, operationId: syncRegion, summary: Wait until all that has been mirrored shows on this instance, responses: {<<: *checked, "200": *region}}
+    post: {<<: *operate, operationId: syncRegion, summary: Wait until all that has been mirrored shows on this instance, responses: {<<: *keyed, "200": *region}}
   /admin/region/failover:
     post:
       <<: *hook
@@ -475,7 +479,7 @@ paths:
                 into: {type: array, items: {type: string, enum: [redis, search]}, description: The default is both.}
                 rate: {type: integer, minimum: 0, default: 10000, description: Documents or cached entries in a second.}
       responses:
-        <<: *checked
+        <<: *keyed
         "200":
           description: Lines of progress. The last has the result or the error.
           content:
@@ -491,7 +495,7 @@ paths:
           application/json:
             schema: {type: object, additionalProperties: false, properties: {sample: {type: integer, minimum: 0, description: "How many readers, or 0 for all."}, repair: *boolean}}
       responses:
-        <<: *checked
+        <<: *keyed
         "200":
           description: Lines of progress. The last has the result or the error.
           content:
@@ -509,14 +513,14 @@ paths:
       <<: *operate
       operationId: runAudit
       summary: Compare what each group has emitted with what the next has consumed
-      responses: {<<: *checked, "200": {description: The outcome., content: {application/json: {schema: {$ref: "#/components/schemas/Audit"}}}}}
+      responses: {<<: *keyed, "200": {description: The outcome., content: {application/json: {schema: {$ref: "#/components/schemas/Audit"}}}}}
     get:
       <<: *operate
       operationId: getAudit
       summary: The findings that were stored in an hour
       parameters: [{name: period, in: query, schema: *string, description: "An hour in UTC, such as 2030-01-31T09. The default is the present one."}]
       responses:
-        <<: *checked
+        <<: *keyed
         "200":
           description: The findings.
           content:
@@ -530,7 +534,7 @@ paths:
       description: Only those asked for by id come with their value.
       parameters: [*letterID, *through, *processor, *cause, *from, *to, {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}]
       responses:
-        <<: *checked
+        <<: *keyed
         "200":
           description: The first that match.
           content:
@@ -547,7 +551,7 @@ paths:
       summary: A table's first 50 keys that have a prefix
       parameters: [{name: name, in: path, required: true, schema: *string}, {name: prefix, in: query, schema: *string}]
       responses:
-        <<: [*checked, *found]
+        <<: [*keyed, *found]
         "200":
           description: Values are spelt for people.
           content: {application/json: {schema: {type: object, required: [rows], properties: {rows: {type: array, items: {type: object, required: [key, value], properties: {key: *string, value: *string}}}}}}}
@@ -558,7 +562,7 @@ paths:
       summary: How far an event has got
       parameters: [{name: activityId, in: query, required: true, schema: *string}]
       responses:
-        <<: *checked
+        <<: *keyed
         "200":
           description: Its stages, and the dead letters that name it.
           content:
@@ -576,7 +580,7 @@ paths:
       summary: Why a post is or is not in a reader's timeline
       parameters: [{name: userId, in: query, required: true, schema: *string}, {name: objectId, in: query, required: true, schema: *string}]
       responses:
-        <<: *checked
+        <<: *keyed
         "200":
           description: The reasons.
           content: {application/json: {schema: {type: object, required: [visible, inTimeline, reasons], properties: {visible: *boolean, inTimeline: *boolean, reasons: *strings}}}}
@@ -589,11 +593,11 @@ components:
     userToken: {type: http, scheme: bearer, bearerFormat: JWT, description: "An end user's token, with exp. The reader is its sub."}
   parameters:
     id: {name: id, in: path, required: true, schema: *string}
-    userId: {name: userId, in: query, schema: *string, description: "The reader. With an end user's token it is that user. Without a reader, only public posts show."}
+    userId: {name: userId, in: query, schema: *string, description: "The reader. With an end user's token it is that user. Without a reader, only public and unlisted posts show."}
     cursor: {name: cursor, in: query, schema: *string, description: The cursor of the page before.}
     limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 100, default: 20}}
   responses:
-    BadRequest: {description: "A bad parameter or body, or a cursor that is damaged or belongs to another reader or feed.", content: *problem}
+    BadRequest: {description: "An unknown, repeated or bad parameter, a bad body, or a cursor that is damaged or belongs to another reader or feed.", content: *problem}
     Unauthorized: {description: No valid key or token., headers: {WWW-Authenticate: {required: true, schema: *string}}, content: *problem}
     Forbidden: {description: The key or token may not do this., content: *problem}
     NotFound: {description: "It is not there, or the reader may not see it.", content: *problem}
@@ -623,6 +627,12 @@ components:
         activityId: {<<: *givenID, description: "The idempotency key, unique across verbs. It is generated if absent."}
         actorId: *givenID
         objectId: {<<: *givenID, description: "A post's id, which for post defaults to activityId, or an account's."}
+        objectType:
+          type: string
+          description: >-
+            What objectId names, in any letter case: post, comment, share, account, tag or scope. It must suit the verb. An edit,
+            delete, hide or unhide needs it if things of two types have that id.
+          examples: [post]
         targetId: *givenID
         verb:
           type: string
@@ -631,7 +641,7 @@ components:
             each also with un in front; or an app's own, which begins with x-.
           examples: [post]
         publishAt: {type: [string, number], description: "RFC 3339, or a Unix time in seconds or milliseconds. The default is the time of receipt, and it may be at most 5 minutes later."}
-        visibility: {type: string, description: "In any letter case: public, or on post and edit also followers or private.", examples: [public]}
+        visibility: {type: string, description: "In any letter case: public, or on post and edit also unlisted, followers or private.", examples: [public]}
     Receipt:
       type: object
       required: [accepted]

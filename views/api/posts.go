@@ -15,7 +15,7 @@ func (a *API) addPostRoutes() {
 		return servePage(w, r, (*views.Entry).AppendAsRead, func(_ context.Context, _ url.Values, q views.Query) (views.Page, error) {
 			return a.Feeds.Comments(PathValue(r, "id"), q)
 		})
-	})
+	}, PageParameters()...)
 	a.HandleRead("/posts/{id:.+}", func(w http.ResponseWriter, r *http.Request) error {
 		params, err := parameters(r)
 		if err != nil {
@@ -28,8 +28,8 @@ func (a *API) addPostRoutes() {
 		send(w, http.StatusOK, "application/json", entry.AppendJSON(nil))
 		return nil
 	})
-	a.HandleRead("/users/{id:.+}/followers", accountList(a.Feeds.Followers))
-	a.HandleRead("/users/{id:.+}/following", accountList(a.Feeds.Following))
+	a.HandleRead("/users/{id:.+}/followers", accountList(a.Feeds.Followers), PageParameters()...)
+	a.HandleRead("/users/{id:.+}/following", accountList(a.Feeds.Following), PageParameters()...)
 }
 
 // accountList gives an end user only their own lists: the list of any account can name protected ones.
@@ -46,7 +46,7 @@ func accountList(read func(account string, q views.Query) (views.AccountPage, er
 		if err := requireSelf(r, id); err != nil {
 			return err
 		}
-		q := views.Query{Cursor: params.Get("cursor")}
+		q := views.Query{Reader: params.Get("userId"), Cursor: params.Get("cursor")}
 		if q.Limit, err = countParameter(params, "limit", views.MaxLimit); err != nil {
 			return err
 		}

@@ -17,7 +17,7 @@ func (a *API) HandleReco(engine *recommend.Engine) {
 			return views.Page{}, Problem{Status: http.StatusBadRequest, Detail: "userId is required"}
 		}
 		return engine.Page(ctx, q)
-	}))
+	}), PageParameters()...)
 	a.Handle(http.MethodGet, "/admin/experiments", func(w http.ResponseWriter, r *http.Request) error {
 		ctx, cancel := context.WithTimeout(r.Context(), readTimeout)
 		defer cancel()

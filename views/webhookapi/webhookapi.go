@@ -30,21 +30,19 @@ type routes struct{ *courier.Courier }
 // Add adds the routes.
 func Add(a *api.API, c *courier.Courier) {
 	h := routes{c}
-	for route, handler := range map[string]api.Handler{
-		"POST /webhooks":              h.create,
-		"GET /webhooks":               h.list,
-		"GET /webhooks/{id}":          h.get,
-		"PATCH /webhooks/{id}":        h.update,
-		"DELETE /webhooks/{id}":       h.delete,
-		"POST /webhooks/{id}/rotate":  h.rotate,
-		"GET /webhooks/{id}/attempts": h.attempts,
-		"POST /webhooks/{id}/replay":  h.replay,
-		"GET /webhooks/{id}/replays":  h.jobs,
-		"GET /replays/{id}":           h.job,
-	} {
-		method, path, _ := strings.Cut(route, " ")
-		a.Handle(method, path, func(w http.ResponseWriter, r *http.Request) error { return problem(handler(w, r)) })
+	handle := func(method, path string, handler api.Handler, params ...string) {
+		a.Handle(method, path, func(w http.ResponseWriter, r *http.Request) error { return problem(handler(w, r)) }, params...)
 	}
+	handle(http.MethodPost, "/webhooks", h.create)
+	handle(http.MethodGet, "/webhooks", h.list, "ownerId", "cursor", "limit")
+	handle(http.MethodGet, "/webhooks/{id}", h.get)
+	handle(http.MethodPatch, "/webhooks/{id}", h.update)
+	handle(http.MethodDelete, "/webhooks/{id}", h.delete)
+	handle(http.MethodPost, "/webhooks/{id}/rotate", h.rotate)
+	handle(http.MethodGet, "/webhooks/{id}/attempts", h.attempts)
+	handle(http.MethodPost, "/webhooks/{id}/replay", h.replay)
+	handle(http.MethodGet, "/webhooks/{id}/replays", h.jobs)
+	handle(http.MethodGet, "/replays/{id}", h.job)
 }
 
 func problem(err error) error {
