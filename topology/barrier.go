@@ -187,6 +187,7 @@ func (r *Runtime) committed(ctx context.Context, p *plan) (map[broker.Partition]
 		if all[in], err = progressAt(at); err != nil {
 			return nil, err
 		}
+		p.announceWritten(in, all[in])
 	}
 	return all, nil
 }

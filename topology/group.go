@@ -27,6 +27,7 @@ type groupDef struct {
 	background    bool
 	relaxed       bool
 	target        func(ctx context.Context, lineage string) (string, error)
+	reportWritten map[string]func(partition int32, offset int64) // by stream
 	timeout       time.Duration
 	idleAfter     time.Duration
 	maxRecords    int

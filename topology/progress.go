@@ -20,6 +20,8 @@ type progress struct {
 	watermark int64   // the task has fired every event-time timer below this
 	run       int64   // see [Runtime.Rerun]
 	ledger    *ledger // only with the first input
+
+	written map[string]int64 // by stream; see [Written]
 }
 
 type progressNote struct {
@@ -29,6 +31,8 @@ type progressNote struct {
 	Watermark int64   `json:"watermark"`
 	Run       int64   `json:"run,omitempty"`
 	Ledger    *ledger `json:"ledger,omitempty"`
+
+	Written map[string]int64 `json:"written,omitempty"`
 }
 
 func startingAt(offset int64) progress {
@@ -37,8 +41,8 @@ func startingAt(offset int64) progress {
 
 func (p progress) position() broker.Position {
 	at := broker.Position{Offset: max(p.next, p.claimed)}
-	if p.claimed > p.next || p.level != noTime || p.watermark != noTime || p.run > 0 || p.ledger != nil {
-		note, _ := json.Marshal(progressNote{1, p.next, p.level, p.watermark, p.run, p.ledger})
+	if p.claimed > p.next || p.level != noTime || p.watermark != noTime || p.run > 0 || p.ledger != nil || p.written != nil {
+		note, _ := json.Marshal(progressNote{1, p.next, p.level, p.watermark, p.run, p.ledger, p.written})
 		at.Note = string(note)
 	}
 	return at
@@ -52,5 +56,5 @@ func progressAt(at broker.Position) (progress, error) {
 	if err := json.Unmarshal([]byte(at.Note), &note); err != nil || note.Version != 1 {
 		return progress{}, fmt.Errorf("offset metadata %q is not of version 1", at.Note)
 	}
-	return progress{note.Next, at.Offset, note.Level, note.Watermark, note.Run, note.Ledger}, nil
+	return progress{note.Next, at.Offset, note.Level, note.Watermark, note.Run, note.Ledger, note.Written}, nil
 }

@@ -94,6 +94,9 @@ func (t *task) write(in boundInput, batch []*message) error {
 	err := t.call(unitOf(batch[0]), func() error { return in.write(t.ctx.Context(), in.space, batch) })
 	var skipped undecoded
 	var items ItemErrors
+	if err == nil || errors.As(err, &items) {
+		t.noteWritten(in, batch[len(batch)-1])
+	}
 	switch {
 	case err == nil || errors.As(err, new(fatal)):
 		return err

@@ -60,6 +60,7 @@ func (r *Runtime) startingPoints(ctx context.Context, p *plan, partitions []brok
 		if err != nil {
 			return nil, err
 		}
+		p.announceWritten(in, point)
 		point.next, point.claimed = max(at.Offset, starts[in]), 0
 		if !resumed {
 			point.run = run
