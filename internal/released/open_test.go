@@ -46,6 +46,7 @@ func TestADataFolderThatWasJustStopped(t *testing.T) {
 	eachRelease(t, stoppedFixture, func(t *testing.T, dir string, known facts) {
 		dateLocalStateNow(t, filepath.Join(dir, dataFolder))
 		checkAll(t, upgraded{server: serveThisBuild(t, filepath.Join(dir, dataFolder)), facts: known})
+		awaitOneEmbeddedIndex(t, filepath.Join(dir, dataFolder))
 	})
 }
 
@@ -78,6 +79,7 @@ func TestANamespaceOnKafka(t *testing.T) {
 		s := serveThisBuild(t, t.TempDir(), "--namespace="+namespace, "--kafka="+strings.Join(broker.brokers, ","),
 			"--redis="+testenv.RealRedis(), "--elasticsearch="+testenv.RealSearch())
 		checkAll(t, upgraded{server: s, facts: known})
+		awaitOneServerIndex(t, broker.brokers, namespace)
 	})
 }
 

@@ -1,7 +1,6 @@
 package search
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -85,10 +84,7 @@ func (b *embedded) get(_ context.Context, s shelf, period string) (rows []jsonte
 	return rows, err
 }
 
-const archiveDefinition = `{
-  "settings": {"auto_expand_replicas": "0-1"},
-  "mappings": {"dynamic": "strict", "properties": {"period": {"type": "keyword"}, "until": {"type": "date"}, "place": {"type": "integer"}, %s}}
-}`
+const archiveMappings = `{"dynamic": "strict", "properties": {"period": {"type": "keyword"}, "until": {"type": "date"}, "place": {"type": "integer"}, %s}}`
 
 type archived struct {
 	Period string         `json:"period"`
@@ -101,32 +97,67 @@ func (e *elastic) archiveIndex(s shelf) string {
 	return namespace + "." + s.name
 }
 
-func (e *elastic) put(ctx context.Context, s shelf, period string, until time.Time, rows []jsontext.Value) error {
-	if err := e.create(ctx, e.archiveIndex(s), fmt.Sprintf(archiveDefinition, s.mapping)); err != nil {
+func (e *elastic) put(ctx context.Context, s shelf, period string, until time.Time, rows []jsontext.Value) (err error) {
+	index := e.archiveIndex(s)
+	if err := e.create(ctx, index, fmt.Sprintf(archiveMappings, s.mapping), replicaIfPossible); err != nil {
 		return err
 	}
-	drop := e.api.DeleteByQuery
-	query := fmt.Sprintf(`{"query":{"bool":{"should":[{"term":{"period":%q}},{"range":{"until":{"lt":"now"}}}]}}}`, period)
-	_, err := answer[struct{}](drop([]string{e.archiveIndex(s)}, strings.NewReader(query), drop.WithContext(ctx), drop.WithConflicts("proceed"), drop.WithRefresh(true)))
-	if err != nil || len(rows) == 0 {
-		return err
-	}
-	var body bytes.Buffer
+	ids, operations := make([]string, len(rows)), make([][]byte, len(rows))
 	for i, row := range rows {
-		fmt.Fprintf(&body, `{"index":{"_id":"%s/%d"}}`+"\n", period, i+1)
-		if err := json.MarshalWrite(&body, archived{period, until, row}); err != nil {
+		ids[i] = fmt.Sprintf("%s/%d", period, i+1)
+		operations[i], err = operation("index", action{ID: ids[i]}, archived{period, until, row})
+		if err != nil {
 			return err
 		}
-		body.WriteByte('\n')
 	}
-	bulk := e.api.Bulk
-	result, err := answer[struct {
-		Errors bool `json:"errors"`
-	}](bulk(&body, bulk.WithContext(ctx), bulk.WithIndex(e.archiveIndex(s)), bulk.WithRefresh("true"), bulk.WithFilterPath("errors")))
-	if result.Errors {
-		return fmt.Errorf("elasticsearch: some rows of %s were not stored", s.name)
+	if err := e.changeArchive(ctx, index, operations); err != nil {
+		return err
 	}
-	return err
+	kept, err := json.Marshal(ids)
+	if err != nil {
+		return err
+	}
+	replaced := fmt.Sprintf(`{"bool":{"filter":{"term":{"period":%q}},"must_not":{"ids":{"values":%s}}}}`, period, kept)
+	return e.deleteMatching(ctx, index, fmt.Sprintf(`{"bool":{"should":[%s,{"range":{"until":{"lt":"now"}}}]}}`, replaced))
+}
+
+// deleteMatching deletes the rows that a query matches. Not every server has _delete_by_query.
+func (e *elastic) deleteMatching(ctx context.Context, index, query string) error {
+	search, body := e.api.Search, fmt.Sprintf(`{"size":%d,"_source":false,"query":%s}`, maxResults, query)
+	for {
+		result, err := answer[struct {
+			Hits struct {
+				Hits []action `json:"hits"`
+			} `json:"hits"`
+		}](search(search.WithContext(ctx), search.WithIndex(index), search.WithBody(strings.NewReader(body)),
+			search.WithAllowPartialSearchResults(false), search.WithFilterPath("hits.hits._id")))
+		if err != nil {
+			return err
+		}
+		operations := make([][]byte, len(result.Hits.Hits))
+		for i, row := range result.Hits.Hits {
+			operations[i], err = operation("delete", row, nil)
+			if err != nil {
+				return err
+			}
+		}
+		if err := e.changeArchive(ctx, index, operations); err != nil || len(operations) < maxResults {
+			return err
+		}
+	}
+}
+
+// changeArchive returns once some operations show in searches.
+func (e *elastic) changeArchive(ctx context.Context, index string, operations [][]byte) error {
+	return e.inParts(operations, func(from, to int) error {
+		outcomes, err := e.bulk(ctx, index, operations[from:to], e.api.Bulk.WithRefresh("true"))
+		for _, o := range outcomes {
+			if len(o.Error) > 0 {
+				return errorOf(o.Status, o.Error)
+			}
+		}
+		return err
+	})
 }
 
 func (e *elastic) get(ctx context.Context, s shelf, period string) (rows []jsontext.Value, _ error) {

@@ -25,7 +25,9 @@ var idKey = []byte("id")
 
 type embedded struct {
 	root, dir string
+	path      string // of the index that is open, in dir
 	index     bleve.Index
+	written   expected // the checkpoints that the index must hold
 
 	mu       sync.Mutex
 	released sync.Cond
@@ -41,35 +43,57 @@ func generationDir(root string, generation int) string {
 	return filepath.Join(root, fmt.Sprint("g", generation))
 }
 
-func (b *embedded) Open(_ context.Context, lineage string) (string, error) {
-	path := filepath.Join(b.dir, format+"-"+lineage)
-	var id []byte
-	opened, err := bleve.Open(path)
-	if err == nil {
-		if id, _ = opened.GetInternal(idKey); id == nil {
-			_ = opened.Close()
-		}
+func (b *embedded) Open(_ context.Context, lineage string) (id string, err error) {
+	b.path = filepath.Join(b.dir, format+"-"+lineage)
+	b.released.L, b.writing = &b.mu, map[string]bool{}
+	b.index, id = openBleve(b.path)
+	if b.index != nil {
+		return id, nil
 	}
-	if id == nil { // It is missing or damaged, and the folder's other indices are of sources that are gone.
-		if err := os.RemoveAll(b.dir); err != nil {
-			return "", err
-		}
-		if opened, err = bleve.New(path, bleve.NewIndexMapping()); err != nil {
-			return "", fmt.Errorf("create the search index: %w", err)
-		}
-		id = []byte(rand.Text())
-		err = opened.SetInternal(idKey, id)
+	if err := os.RemoveAll(b.path); err != nil {
+		return "", err
 	}
-	b.index, b.released.L, b.writing = opened, &b.mu, map[string]bool{}
-	return string(id), err
+	created, err := bleve.New(b.path, bleve.NewIndexMapping())
+	if err != nil {
+		return "", fmt.Errorf("create the search index: %w", err)
+	}
+	b.index, id = created, rand.Text()
+	return id, created.SetInternal(idKey, []byte(id))
 }
 
-func (b *embedded) Write(_ context.Context, docs []Doc) (map[int]error, error) {
+// openBleve returns an index with its id, or nil if it is missing, damaged or discarded.
+func openBleve(path string) (bleve.Index, string) {
+	opened, err := bleve.Open(path)
+	if err != nil {
+		return nil, ""
+	}
+	id, _ := opened.GetInternal(idKey)
+	if id == nil {
+		_ = opened.Close()
+		return nil, ""
+	}
+	return opened, string(id)
+}
+
+// Write keeps a checkpoint as the version of a tombstone.
+func (b *embedded) Write(ctx context.Context, docs []Doc) (map[int]error, error) {
+	if len(docs) == 0 || !docs[len(docs)-1].InOrder {
+		return nil, b.write(docs)
+	}
+	last := docs[len(docs)-1]
+	if err := verify(ctx, b, b.written.of(last.Source)); err != nil {
+		return nil, err
+	}
+	checkpoint := Doc{Key: checkpointKey(last.Source), Version: last.Version, Gone: true}
+	return nil, b.write(append(slices.Clip(docs), checkpoint))
+}
+
+func (b *embedded) write(docs []Doc) error {
 	b.claim(docs, true)
 	defer b.claim(docs, false)
 	reader, err := b.reader()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	batch, versions := b.index.NewBatch(), make(map[string]int64, len(docs))
 	for _, d := range docs {
@@ -85,9 +109,9 @@ func (b *embedded) Write(_ context.Context, docs []Doc) (map[int]error, error) {
 		}
 	}
 	if err := errors.Join(err, reader.Close()); err != nil {
-		return nil, err
+		return err
 	}
-	return nil, b.index.Batch(batch)
+	return b.index.Batch(batch)
 }
 
 // reader returns a snapshot of the index, which the caller must close.
@@ -152,10 +176,6 @@ func (spaced) Analyze(text []byte) (tokens analysis.TokenStream) {
 	}
 	return tokens
 }
-
-func (b *embedded) Refresh(context.Context) error { return nil }
-
-func (b *embedded) Ping(context.Context) error { return nil }
 
 func (b *embedded) Close() error {
 	if b.index == nil {

@@ -2,16 +2,15 @@ package search
 
 import (
 	"bytes"
-	"context"
-	"crypto/sha256"
 	"crypto/tls"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
+	"sync/atomic"
 
 	"github.com/elastic/elastic-transport-go/v8/elastictransport"
 	"github.com/elastic/go-elasticsearch/v8/esapi"
@@ -19,30 +18,17 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// definition keeps time as a long, since a date field drops microseconds. Without an explicit refresh_interval an idle
-// index stops refreshing. Segments are kept in the order of feeds, so a query stops at its first page, however much matches.
-const definition = `{
-  "settings": {
-    "refresh_interval": "1s", "auto_expand_replicas": "0-1", "merge.policy.expunge_deletes_allowed": 0,
-    "sort.field": ["at", "ref"], "sort.order": ["desc", "desc"]
-  },
-  "mappings": {
-    "dynamic": "strict",
-    "properties": {
-      "actor":    {"type": "keyword"},
-      "audience": {"type": "keyword"},
-      "at":       {"type": "long"},
-      "ref":      {"type": "keyword"},
-      "terms":    {"type": "keyword", "doc_values": false}
-    }
-  }
-}`
-
 type elastic struct {
 	api    *esapi.API
 	pool   *http.Transport
 	prefix string
-	alias  string
+	// name and alias are set by Open.
+	name, alias string
+
+	bulkBytes atomic.Int64 // the size at which a bulk request is full
+	written   expected     // the checkpoints that the index must hold
+	visible   expected     // the checkpoints that searches must see
+	stored    sync.Map     // a storedCheckpoint, by source
 }
 
 // Elastic says how to reach an Elasticsearch or OpenSearch server.
@@ -86,7 +72,9 @@ func (c Elastic) Open(prefix string, wrappers ...Wrapper) (Index, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &elastic{api: esapi.New(transport), pool: pool, prefix: prefix}, nil
+	index := &elastic{api: esapi.New(transport), pool: pool, prefix: prefix}
+	index.bulkBytes.Store(maxBulkBytes)
+	return index, nil
 }
 
 // answer decodes a successful response, and turns any other into an error.
@@ -97,10 +85,7 @@ func answer[T any](response *esapi.Response, err error) (body T, _ error) {
 	defer func() { _ = response.Body.Close() }()
 	if response.IsError() {
 		text, _ := io.ReadAll(io.LimitReader(response.Body, 1024))
-		if bytes.Contains(text, []byte("index_not_found_exception")) {
-			return body, fmt.Errorf("elasticsearch: %w", ErrGone)
-		}
-		return body, fmt.Errorf("elasticsearch: %s: %s", response.Status(), text)
+		return body, errorOf(response.StatusCode, text)
 	}
 	if err := json.UnmarshalRead(response.Body, &body); err != nil {
 		return body, fmt.Errorf("elasticsearch: %w", err)
@@ -108,103 +93,43 @@ func answer[T any](response *esapi.Response, err error) (body T, _ error) {
 	return body, nil
 }
 
-// Open writes through an alias. A write to an index that was deleted would create it anew, empty and unmapped. The
-// alias names the index's id, so an instance never reads one that another has made anew and is still filling.
-func (e *elastic) Open(ctx context.Context, lineage string) (string, error) {
-	name, indices := e.prefix+"entries-"+format+"-"+lineage+"-index", e.api.Indices
-	if err := e.create(ctx, name, definition); err != nil {
-		return "", err
-	}
-	settings, err := answer[map[string]struct {
-		Settings map[string]jsontext.Value `json:"settings"`
-	}](indices.GetSettings(indices.GetSettings.WithContext(ctx), indices.GetSettings.WithIndex(name), indices.GetSettings.WithFlatSettings(true)))
-	if err != nil {
-		return "", err
-	}
-	id := strings.Trim(string(settings[name].Settings["index.uuid"]), `"`)
-	e.alias = fmt.Sprintf("%sentries-%.6x", e.prefix, sha256.Sum256([]byte(id)))
-	_, err = answer[struct{}](indices.PutAlias([]string{name}, e.alias, indices.PutAlias.WithContext(ctx)))
-	return id, err
+// serverError is an error that the server has answered with. Its status is 0 if it concerns a part of a request.
+type serverError struct {
+	status int
+	text   string
 }
 
-// create makes an index unless it is there.
-func (e *elastic) create(ctx context.Context, name, body string) error {
-	create := e.api.Indices.Create
-	_, err := answer[struct{}](create(name, create.WithContext(ctx), create.WithBody(strings.NewReader(body))))
-	if err != nil && strings.Contains(err.Error(), "resource_already_exists_exception") {
-		return nil
+func (e serverError) Error() string {
+	if e.status == 0 {
+		return "elasticsearch: " + e.text
 	}
-	return err
+	return fmt.Sprintf("elasticsearch: %d %s: %s", e.status, http.StatusText(e.status), e.text)
 }
 
-type source struct {
-	Actor    string   `json:"actor"`
-	Audience string   `json:"audience"`
-	At       int64    `json:"at"`
-	Ref      string   `json:"ref"`
-	Terms    []string `json:"terms,omitempty"`
+func errorOf(status int, text []byte) error {
+	if bytes.Contains(text, []byte("index_not_found_exception")) {
+		return fmt.Errorf("elasticsearch: %w", ErrGone)
+	}
+	return serverError{status, string(text)}
 }
 
-func (e *elastic) Write(ctx context.Context, docs []Doc) (map[int]error, error) {
-	var body []byte
-	for _, d := range docs {
-		id := sha256.Sum256([]byte(d.Key)) // A key may be longer than the 512 bytes of an _id.
-		body = fmt.Appendf(body, `{"index":{"_id":"%s","version":%d,"version_type":"external_gte"}}`+"\n", base64.RawURLEncoding.EncodeToString(id[:18]), d.Version)
-		text := []byte("{}")
-		if !d.Gone {
-			var err error
-			if text, err = json.Marshal(source{d.Entry.ActorID, d.audience().term(), int64(d.Entry.PublishAt), d.Entry.Ref().Member(), d.terms()}); err != nil {
-				return nil, err
-			}
-		}
-		body = append(append(body, text...), '\n')
-	}
-	bulk := e.api.Bulk
+func hasStatus(err error, status int) bool {
+	var answered serverError
+	return errors.As(err, &answered) && answered.status == status
+}
+
+// onEveryShard returns an error unless a request has succeeded on every shard that is running.
+func onEveryShard(response *esapi.Response, err error) error {
 	result, err := answer[struct {
-		Items []struct {
-			Index struct {
-				Status int            `json:"status"`
-				Error  jsontext.Value `json:"error"`
-			} `json:"index"`
-		} `json:"items"`
-	}](bulk(bytes.NewReader(body), bulk.WithContext(ctx), bulk.WithIndex(e.alias), bulk.WithRequireAlias(true), bulk.WithFilterPath("items.*.status", "items.*.error")))
-	if err != nil {
-		return nil, err
-	}
-	if len(result.Items) != len(docs) {
-		return nil, fmt.Errorf("elasticsearch: answered for %d of %d documents", len(result.Items), len(docs))
-	}
-	failed := map[int]error{}
-	for i, item := range result.Items {
-		switch status, cause := item.Index.Status, item.Index.Error; {
-		case status < 300 || status == http.StatusConflict: // A conflict is a later version.
-		case status == http.StatusBadRequest && bytes.Contains(cause, []byte("parsing_exception")): // A closed index is a 400 too.
-			failed[i] = fmt.Errorf("%w: %s", ErrRefused, cause)
-		default:
-			failed[i] = fmt.Errorf("elasticsearch: %d: %s", status, cause)
-		}
-	}
-	return failed, nil
-}
-
-type shards struct {
-	Shards struct {
-		Successful int `json:"successful"`
-		Failed     int `json:"failed"`
-	} `json:"_shards"`
-}
-
-func (e *elastic) Refresh(ctx context.Context) error {
-	refresh := e.api.Indices.Refresh
-	result, err := answer[shards](refresh(refresh.WithContext(ctx), refresh.WithIndex(e.alias)))
+		Shards struct {
+			Successful int            `json:"successful"`
+			Failed     int            `json:"failed"`
+			Failures   jsontext.Value `json:"failures"`
+		} `json:"_shards"`
+	}](response, err)
 	if err == nil && (result.Shards.Failed > 0 || result.Shards.Successful == 0) {
-		err = errors.New("elasticsearch: some shards could not be refreshed")
+		return fmt.Errorf("elasticsearch: some shards have failed or are not running: %s", result.Shards.Failures)
 	}
-	return err
-}
-
-func (e *elastic) Ping(ctx context.Context) error {
-	_, err := e.sorted(ctx, []byte(`{"size":0,"track_total_hits":false}`))
 	return err
 }
 

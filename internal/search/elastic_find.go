@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 
 	"github.com/go-json-experiment/json"
@@ -51,7 +52,7 @@ func clauseOf(q Query) clause {
 	for _, term := range q.Terms {
 		all.Filter = append(all.Filter, clause{Term: map[string]string{"terms": term}})
 	}
-	// Without any filter a query would match tombstones.
+	// Without any filter a query would match tombstones and checkpoints.
 	if q.allowed() != AllAudiences || len(all.Filter) == 0 {
 		all.Filter = append(all.Filter, anyOf("audience", q.allowed().terms()))
 	}
@@ -125,18 +126,44 @@ func (e *elastic) filtered(ctx context.Context, filter clause, after codecs.Ref,
 	return e.sorted(ctx, append(body, '}'))
 }
 
+// sorted makes a search and then, in the same request, asks whether the index has lost anything that it showed before.
 func (e *elastic) sorted(ctx context.Context, query []byte) ([]codecs.Ref, error) {
-	search := e.api.Search
+	const header = `{"allow_partial_search_results":false}`
+	visible, search := e.visible.all(), e.api.Msearch
+	body := fmt.Appendf(nil, "%s\n%s\n%s\n%s\n", header, query, header, checkpointsQuery)
 	result, err := answer[struct {
-		Hits struct {
-			Hits []struct {
-				Sort [2]jsontext.Value `json:"sort"`
+		Responses [2]struct {
+			Status int            `json:"status"`
+			Error  jsontext.Value `json:"error"`
+			Hits   struct {
+				Hits []hit `json:"hits"`
 			} `json:"hits"`
-		} `json:"hits"`
-	}](search(search.WithContext(ctx), search.WithIndex(e.alias), search.WithBody(bytes.NewReader(query)),
-		search.WithAllowPartialSearchResults(false), search.WithFilterPath("hits.hits.sort")))
-	refs := make([]codecs.Ref, len(result.Hits.Hits))
-	for i, hit := range result.Hits.Hits {
+			Aggregations checkpointsAnswer `json:"aggregations"`
+		} `json:"responses"`
+	}](search(bytes.NewReader(body), search.WithContext(ctx), search.WithIndex(e.alias), search.WithMaxConcurrentSearches(1),
+		search.WithFilterPath("responses.status", "responses.error", "responses.hits.hits.sort", "responses.aggregations.*.buckets.key")))
+	if err != nil {
+		return nil, err
+	}
+	for _, response := range result.Responses {
+		if response.Status != http.StatusOK {
+			return nil, errorOf(response.Status, response.Error)
+		}
+	}
+	if err := result.Responses[1].Aggregations.reach(visible); err != nil {
+		return nil, err
+	}
+	return refsOf(result.Responses[0].Hits.Hits)
+}
+
+// hit has a ref's time and member.
+type hit struct {
+	Sort [2]jsontext.Value `json:"sort"`
+}
+
+func refsOf(hits []hit) ([]codecs.Ref, error) {
+	refs := make([]codecs.Ref, len(hits))
+	for i, hit := range hits {
 		var at codecs.Time
 		var member string
 		if err := errors.Join(json.Unmarshal(hit.Sort[0], &at), json.Unmarshal(hit.Sort[1], &member)); err != nil {
@@ -144,5 +171,5 @@ func (e *elastic) sorted(ctx context.Context, query []byte) ([]codecs.Ref, error
 		}
 		refs[i] = codecs.RefOf(at, member)
 	}
-	return refs, err
+	return refs, nil
 }

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/freshetfeed/freshet/codecs"
 	"github.com/freshetfeed/freshet/internal/search"
@@ -14,7 +15,7 @@ func (s *Server) RemoveFromIndex(ctx context.Context, ids ...string) error {
 	for r, err := range posts.Posts.Changes().Read(ctx, st.Host) {
 		for _, id := range ids {
 			if err == nil && r.Key == id {
-				_, err = st.config.Index.Write(ctx, []search.Doc{{Key: id, Version: r.Offset + 1, Gone: true}})
+				_, err = st.config.Index.Write(ctx, []search.Doc{{Key: id, Version: r.Offset + 1, Source: fmt.Sprint("posts/", r.Partition), Gone: true}})
 			}
 		}
 		if err != nil {

@@ -164,7 +164,7 @@ func (s *Server) start(ctx context.Context) error {
 	if err := s.openLive(ctx); err != nil {
 		return err
 	}
-	s.run(s.supervise, s.keepUp, s.lead, s.auditRegularly, s.expungeRegularly)
+	s.run(s.supervise, s.keepUp, s.lead, s.auditRegularly, s.expungeRegularly, s.pruneIndices)
 	s.run(s.sampleVisibility)
 	s.serve(listener)
 	return nil

@@ -9,12 +9,14 @@ import (
 	"time"
 
 	"github.com/freshetfeed/freshet/internal/search"
+	"github.com/freshetfeed/freshet/processors/searchsink"
 	"github.com/freshetfeed/freshet/topology"
 )
 
 const (
 	auditLayout, auditKeep = "2006-01-02T15", 30 * 24 * time.Hour
-	expungeEvery           = 7 * 24 * time.Hour
+	// expungeEvery leaves some hours for retries within the week in which erased text must be gone.
+	expungeEvery = 6*24*time.Hour + 12*time.Hour
 )
 
 // Audit is the outcome of comparing what each group has emitted with what the next has consumed.
@@ -74,21 +76,46 @@ func (s *Server) auditRegularly(ctx context.Context) {
 	}
 }
 
-// expungeRegularly has the index forget the words of deleted posts. A file's time says when that was last done.
+// expungeRegularly has the index forget the words of deleted posts.
 func (s *Server) expungeRegularly(ctx context.Context) {
-	mark := filepath.Join(s.options.DataDir, "expunged")
 	for pause := time.Minute; topology.Sleep(ctx, pause); pause = time.Hour {
-		last, err := os.Stat(mark)
-		if err == nil && time.Since(last.ModTime()) < expungeEvery {
-			continue
-		} else if err == nil {
-			err = s.live.Load().config.Index.Expunge(ctx)
-		}
-		if err == nil || last == nil {
-			err = os.WriteFile(mark, []byte("1\n"), 0o600)
-		}
-		if err != nil && ctx.Err() == nil {
+		if err := s.expungeIfDue(ctx); err != nil && ctx.Err() == nil {
 			s.log.Warn("could not expunge the index", "error", err)
+		}
+	}
+}
+
+// expungeIfDue keeps the time of the last expunge as that of a file in the data folder.
+func (s *Server) expungeIfDue(ctx context.Context) error {
+	file := filepath.Join(s.options.DataDir, "expunged")
+	last, err := os.Stat(file)
+	if err == nil && time.Since(last.ModTime()) < expungeEvery {
+		return nil
+	}
+	// In a new data folder the embedded index is new too. A server's index may have outlasted many data folders.
+	if err == nil || s.options.Elasticsearch != "" {
+		if err := s.live.Load().config.Index.Expunge(ctx); err != nil {
+			return err
+		}
+	}
+	return os.WriteFile(file, []byte("1\n"), 0o600)
+}
+
+// pruneIndices deletes the indices that the live one has replaced, such as one of an earlier format. Nothing would erase
+// their text. It waits until the live one is filled, and until instances of an earlier release have stopped using theirs.
+func (s *Server) pruneIndices(ctx context.Context) {
+	var pruned *stack
+	for failed := ""; topology.Sleep(ctx, time.Second); {
+		st := s.live.Load()
+		if st == pruned || !st.warm.Load() {
+			continue
+		}
+		err := st.config.Index.Prune(ctx, func(id string) error { return st.runtime.ForgetStore(ctx, searchsink.Name, id) })
+		if err == nil {
+			pruned = st
+		} else if ctx.Err() == nil && err.Error() != failed {
+			failed = err.Error()
+			s.log.Warn("cannot delete a former search index yet; trying again", "error", err)
 		}
 	}
 }

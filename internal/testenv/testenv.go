@@ -5,7 +5,6 @@ package testenv
 import (
 	"context"
 	"crypto/rand"
-	"net/http"
 	"os"
 	"strings"
 	"testing"
@@ -75,16 +74,6 @@ func EmptyRedis(t testing.TB, client *redis.Client, namespace string) int {
 	return len(keys)
 }
 
-// DeleteIndices deletes a namespace's indices from the real search server.
-func DeleteIndices(t testing.TB, namespace string) {
-	t.Helper()
-	request, err := http.NewRequestWithContext(context.Background(), http.MethodDelete, RealSearch()+"/"+namespace+".*", nil)
-	require.NoError(t, err)
-	response, err := http.DefaultClient.Do(request)
-	require.NoError(t, err)
-	require.NoError(t, response.Body.Close())
-}
-
 // Namespace returns a new namespace, and removes what is in it from the real services when the test ends.
 func Namespace(t testing.TB) string {
 	namespace := "test" + strings.ToLower(rand.Text()[:10])
@@ -118,6 +107,22 @@ func deleteTopics(t testing.TB, brokers []string, namespace string) {
 	require.NoError(t, err)
 	_, err = controller.DeleteTopics(request)
 	require.NoError(t, err)
+}
+
+// Groups returns the consumer groups whose names begin with a prefix.
+func Groups(t testing.TB, brokers []string, prefix string) (names []string) {
+	t.Helper()
+	admin, err := sarama.NewClusterAdmin(brokers, nil)
+	require.NoError(t, err)
+	defer func() { _ = admin.Close() }()
+	groups, err := admin.ListConsumerGroups()
+	require.NoError(t, err)
+	for name := range groups {
+		if strings.HasPrefix(name, prefix) {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // Context returns a context that ends with the test, or after two minutes, so that a wait that is stuck fails by name.

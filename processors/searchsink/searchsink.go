@@ -19,9 +19,11 @@ const Name = "search"
 func Group(index search.Index) topology.Group {
 	return topology.Sink(Name,
 		topology.Into(func(ctx context.Context, lineage string) (string, error) { return index.Open(ctx, lineage) }),
+		expectWritten(index, posts.Posts, postsSource),
+		expectWritten(index, posts.Shares, sharesSource),
 		topology.MaxPending(10_000, 16<<20),
-		topology.Batch(posts.Posts.Changes(), WritePosts(index)),
-		topology.Batch(posts.Shares.Changes(), WriteShares(index)),
+		topology.Batch(posts.Posts.Changes(), WritePosts(inOrder{index})),
+		topology.Batch(posts.Shares.Changes(), WriteShares(inOrder{index})),
 	)
 }
 
@@ -46,6 +48,7 @@ func write[V any](index search.Index, docOf func(V) search.Doc) func(context.Con
 				docs[i] = docOf(r.Value)
 			}
 			docs[i].Key, docs[i].Version = r.Key, r.Offset+1
+			docs[i].Source = sourceOf(r)
 		}
 		failed, err := index.Write(ctx, docs)
 		if err != nil || len(failed) == 0 {

@@ -1,0 +1,4 @@
+package search
+
+// SetBulkBytes sets the size at which an index on a server takes a bulk request to be full.
+func SetBulkBytes(index Index, n int64) { index.(*elastic).bulkBytes.Store(n) }
