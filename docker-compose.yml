@@ -4,6 +4,7 @@
 services:
   freshet:
     build: .
+    restart: unless-stopped
     environment:
       FRESHET_KAFKA: kafka:19092
       FRESHET_REDIS: redis://redis:6379
@@ -22,6 +23,7 @@ services:
 
   kafka:
     image: apache/kafka:4.1.0
+    restart: unless-stopped
     environment:
       KAFKA_NODE_ID: 1
       KAFKA_PROCESS_ROLES: broker,controller
@@ -47,6 +49,7 @@ services:
 
   redis:
     image: redis:8
+    restart: unless-stopped
     # Redis is only a cache: it needs no disk, and may evict.
     command: ["redis-server", "--save", "", "--maxmemory", "1gb", "--maxmemory-policy", "allkeys-lru"]
     healthcheck:
@@ -55,9 +58,12 @@ services:
 
   elasticsearch:
     image: elasticsearch:8.19.4
+    restart: unless-stopped
     environment:
       discovery.type: single-node
       xpack.security.enabled: "false"
+      # A lone server has nowhere to move shards to, and on a disk that is 90% full it would start no new index.
+      cluster.routing.allocation.disk.threshold_enabled: "false"
       ES_JAVA_OPTS: -Xms1g -Xmx1g
     volumes: ["elasticsearch:/usr/share/elasticsearch/data"]
     healthcheck:
@@ -78,6 +84,7 @@ services:
   prometheus:
     profiles: [monitoring]
     image: prom/prometheus:v3.5.0
+    restart: unless-stopped
     ports: ["127.0.0.1:9090:9090"]
     volumes: ["./deploy/prometheus:/etc/prometheus:ro", "metrics-key:/run/freshet:ro", "prometheus:/prometheus"]
     depends_on:
@@ -90,6 +97,7 @@ services:
   grafana:
     profiles: [monitoring]
     image: grafana/grafana:12.1.0
+    restart: unless-stopped
     environment:
       # Anyone on this machine may look, and there is no account with a known password.
       GF_AUTH_ANONYMOUS_ENABLED: "true"

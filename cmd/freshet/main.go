@@ -1,6 +1,10 @@
 // Command freshet runs and operates an activity-feed engine.
 package main
 
-import "github.com/freshetfeed/freshet"
+import (
+	_ "time/tzdata" // Imports name time zones, and a container image may have none.
+
+	"github.com/freshetfeed/freshet"
+)
 
 func main() { freshet.Main() }
