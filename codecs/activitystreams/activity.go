@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/freshetfeed/freshet/codecs"
@@ -69,7 +70,7 @@ func (item Item) Events(received codecs.Time) ([]codecs.Event, error) {
 	if err != nil {
 		return nil, err
 	}
-	events, err := convert(o, audience{})
+	events, err := item.convert(o, audience{})
 	if err != nil {
 		return nil, err
 	}
@@ -86,7 +87,7 @@ func (item Item) Events(received codecs.Time) ([]codecs.Event, error) {
 	return events, nil
 }
 
-func convert(o object, around audience) ([]codecs.Event, error) {
+func (item Item) convert(o object, around audience) ([]codecs.Event, error) {
 	var e codecs.Event
 	var err error
 	switch kind := o.kind(); {
@@ -99,26 +100,29 @@ func convert(o object, around audience) ([]codecs.Event, error) {
 	case !o.is(activityTypes...):
 		err = noUse("a feed has no use for %s", kind)
 	case kind == "Announce" && o.first("object")["object"] != nil:
-		return relayed(o, around)
+		return item.relayed(o, around)
 	default:
-		e, err = activity(o, around)
+		e, err = item.activity(o, around)
 	}
 	return []codecs.Event{e}, err
 }
 
 // relayed reads an activity that a group passes on to its members. A new post is also shared by the group, so that
 // its followers see it.
-func relayed(announce object, around audience) ([]codecs.Event, error) {
+func (item Item) relayed(announce object, around audience) ([]codecs.Event, error) {
 	inner, err := announce.one("object")
 	if err != nil {
 		return nil, err
 	}
 	around = around.with(announce, announce.first("actor"))
+	own := audience{}.with(inner, nil).with(inner.first("object"), nil)
 	if around.restricted() {
 		around.narrowest = codecs.Private // The group's followers are not the author's.
+	} else if own.addressed {
+		around.narrowest = codecs.Public // An unlisted boost does not make the post unlisted.
 	}
-	events, err := convert(inner, around)
-	if err != nil || len(events) > 1 || events[0].Verb != codecs.Post || events[0].Visibility != codecs.Public || !around.addressed {
+	events, err := item.convert(inner, around)
+	if err != nil || len(events) > 1 || events[0].Verb != codecs.Post || !isOpen(events[0].Visibility) || !around.addressed {
 		return events, err
 	}
 	post := events[0]
@@ -130,7 +134,7 @@ func relayed(announce object, around audience) ([]codecs.Event, error) {
 	return []codecs.Event{post, share}, err
 }
 
-func activity(o object, around audience) (e codecs.Event, err error) {
+func (item Item) activity(o object, around audience) (e codecs.Event, err error) {
 	kind, about := o.kind(), o.first("object")
 	if err := unwanted(o); err != nil {
 		return e, err
@@ -141,12 +145,15 @@ func activity(o object, around audience) (e codecs.Event, err error) {
 	if _, err := o.one("object"); err != nil {
 		return e, err
 	}
-	e.ActivityID, around = o.id(), around.with(o, o.first("actor"))
+	e.ActivityID = o.id()
+	if !omitsCC(o) {
+		around = around.with(o, o.first("actor"))
+	}
 	switch kind {
 	case "Create":
 		return create(e, o, about, around)
 	case "Update":
-		return update(e, o, about, around)
+		return item.update(e, o, about, around)
 	case "Undo", "Reject":
 		return undo(e, o, about)
 	}
@@ -157,11 +164,19 @@ func activity(o object, around audience) (e codecs.Event, err error) {
 	case e.Verb == codecs.Delete && e.ObjectID == e.ActorID:
 		e.Verb = codecs.Erase
 	// Likes and shares have no visibility of their own. Servers send likes, though not shares, without addressing.
-	case e.Verb == codecs.Like && around.restricted(), e.Verb == codecs.Share && around.visibility() != codecs.Public:
+	case e.Verb == codecs.Like && around.restricted(), e.Verb == codecs.Share && !isOpen(around.visibility()):
 		return e, noUse("%s that is not public", kind)
 	}
 	err = date(&e, o.text("published"))
 	return e, err
+}
+
+// omitsCC reports whether an Update repeats its post's to, and leaves out its cc. Mastodon sends a poll's tally so, and
+// an unlisted poll must not become one for followers by that.
+func omitsCC(o object) bool {
+	post := o.first("object")
+	sameID := func(a, b object) bool { return a.id() == b.id() }
+	return o.is("Update") && post.is("Question") && o["cc"] == nil && o["to"] != nil && slices.EqualFunc(o.all("to"), post.all("to"), sameID)
 }
 
 var verbs = map[string]codecs.Verb{

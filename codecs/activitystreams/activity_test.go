@@ -40,9 +40,16 @@ func outcome(t *testing.T, document string) string {
 }
 
 func TestAddressingErrsTowardsPrivate(t *testing.T) {
+	const unlisted = followersAndPublic
 	const public, followers, direct = `,'to':['https://www.w3.org/ns/activitystreams#Public']`, `,'to':'a/followers'`, `,'to':['b']`
 	for _, c := range []struct{ activity, object, want string }{
-		{public, public, "public"}, {public, "", "public"}, {"", public, "public"}, {followers + `,'cc':'as:Public'`, "", "public"},
+		{public, public, "public"}, {public, "", "public"}, {"", public, "public"},
+		{unlisted, unlisted, "unlisted"}, {unlisted, "", "unlisted"}, {public, unlisted, "unlisted"}, {unlisted, public, "unlisted"},
+		{unlisted, followers, "followers"}, {followers, unlisted, "followers"}, {direct, unlisted, "private"},
+		{`,'to':['b','a/followers'],'cc':['c','Public']`, "", "unlisted"}, {`,'to':'https://h.example/followers/a','cc':'Public'`, "", "unlisted"},
+		{`,'to':[],'cc':'Public'`, "", "unlisted"}, {`,'to':'a/followers','bcc':'Public'`, "", "unlisted"},
+		{`,'to':'community','cc':['Public','community/followers']`, "", "public"}, {`,'to':['community','Public'],'cc':'a/followers'`, "", "public"},
+		{followers + `,'audience':'Public'`, "", "public"},
 		{followers, followers, "followers"}, {public, followers, "followers"}, {followers, public, "followers"},
 		{"", "", "private"}, {direct, direct, "private"}, {public, direct, "private"}, {public, `,'to':[]`, "private"},
 		{`,'to':'b/followers'`, "", "private"}, {`,'to':'https://b.example/#Public'`, "", "private"}, {`,'audience':'group'`, "", "private"},
@@ -50,11 +57,12 @@ func TestAddressingErrsTowardsPrivate(t *testing.T) {
 	} {
 		create := `{'type':'Create','actor':'a'` + c.activity + `,'object':{'type':'Note','id':'n','content':'hi'` + c.object
 		require.Equal(t, "a post n "+c.want, outcome(t, create+"}}"), c)
-		reply := map[bool]string{true: "a comment p", false: "skipped"}[c.want == "public"]
+		reply := map[bool]string{true: "a comment p", false: "skipped"}[c.want == "public" || c.want == "unlisted"]
 		require.Equal(t, reply, outcome(t, create+`,'inReplyTo':'p'}}`), c)
 	}
 	for addressing, want := range map[string][2]string{
-		public: {"a like p", "a share p"}, "": {"a like p", "skipped"}, followers: {"skipped", "skipped"}, direct: {"skipped", "skipped"},
+		public: {"a like p", "a share p"}, unlisted: {"a like p", "a share p"},
+		"": {"a like p", "skipped"}, followers: {"skipped", "skipped"}, direct: {"skipped", "skipped"},
 	} {
 		for i, kind := range []string{"Like", "Announce"} {
 			require.Equal(t, want[i], outcome(t, `{'type':'`+kind+`','actor':'a','object':'p'`+addressing+`}`), addressing)
@@ -90,11 +98,77 @@ func TestActivities(t *testing.T) {
 		`{'type':'Create','actor':'a','object':'n'}`:                                                                   "object: is only a link, which is not fetched: embed the post",
 		`{'type':'Like','actor':'a','object':['p','q']}`:                                                               "object: names 2, and an event has one",
 		`{'type':'Like','actor':'a','object':'p','to':7}`:                                                              "to: must be a string, an object, or a list of them",
-		`{'type':'Like','actor':'a','object':'p','to':'b','to':'Public'}`:                                              "to: not valid JSON: duplicate object member name",
+		`{'type':'Like','actor':'a','object':'p','to':'b','to':'Public'}`:                                              "to: is given twice, with different values",
 		`{'first':{'orderedItems':[` + follow + `,'link'],'type':'OrderedCollectionPage'},'type':'OrderedCollection'}`: "a follow bskipped",
 		" ": "no activity: expected a JSON object",
 	} {
 		require.Equal(t, want, outcome(t, document), document)
+	}
+}
+
+// followersAndPublic is how Mastodon addresses what is unlisted.
+const followersAndPublic = `,'to':['a/followers'],'cc':['as:Public']`
+
+func TestWhatIsDoneToUnlistedPosts(t *testing.T) {
+	const unlisted, public = followersAndPublic, `,'to':'Public'`
+	wrap := func(kind, actor, addressing, object string) string {
+		return `{'type':'` + kind + `','actor':'` + actor + `'` + addressing + `,'object':` + object + `}`
+	}
+	note := func(members string) string { return `{'type':'Note','id':'n','content':'hi'` + members + `}` }
+	for document, want := range map[string]string{
+		wrap("Update", "a", unlisted, note(unlisted)):                                          "a edit n unlisted",
+		wrap("Update", "a", unlisted, note(unlisted+`,'inReplyTo':'p'`)):                       "a edit n",
+		wrap("Update", "a", `,'to':['a/followers']`, note(unlisted)):                           "a edit n followers",
+		wrap("Update", "a", `,'to':'a/followers'`, `{'type':'Question','id':'n'`+unlisted+`}`): "a edit n unlisted",
+		wrap("Update", "a", `,'to':'b'`, `{'type':'Question','id':'n'`+unlisted+`}`):           "a edit n private",
+		wrap("Undo", "a", public, wrap("Announce", "a", unlisted, "'n'")):                      "a unshare n",
+		wrap("Announce", "g", public, wrap("Create", "a", unlisted, note(unlisted))):           "a post n unlisted g share n",
+		wrap("Announce", "g", `,'cc':'Public'`, wrap("Create", "a", public, note(public))):     "a post n public g share n",
+		wrap("Announce", "g", `,'cc':'Public'`, wrap("Create", "a", "", note(""))):             "a post n unlisted g share n",
+	} {
+		require.Equal(t, want, outcome(t, document), document)
+	}
+}
+
+func TestAMemberMayBeRepeatedIfThatChangesNothing(t *testing.T) {
+	const like = `{'type':'Like','actor':'a','object':'p'}`
+	for document, want := range map[string]string{
+		`{'type':'OrderedCollection','totalItems':0,'orderedItems':[],'totalItems':1,'orderedItems':[` + like + `]}`: "a like p",
+		`{'type':'OrderedCollection','orderedItems':[],'orderedItems':[]}`:                                           "skipped",
+		`{'@context':'x','@context':['y'],'items':[` + like + `],'items':[` + like + `]}`:                            "a like p a like p",
+		`{'type':'Like','actor':{'id':'a','id':'a'},'to':['Public',{}],'object':'p','to':['Public',{}]}`:             "a like p",
+		`{'type':'Like','actor':{'id':'a','id':'b'},'object':'p'}`:                                                   "id: is given twice, with different values",
+	} {
+		require.Equal(t, want, outcome(t, document), document)
+	}
+}
+
+func TestAnUpdateOfAnUneditedPostLosesToEveryEdit(t *testing.T) {
+	update := func(kind, members string) string {
+		return `{"type":"Update","actor":"a","object":{"type":"` + kind + `","id":"n","published":"2026-03-01T10:00:00Z"` + members + `}}`
+	}
+	wins := func(body string) string {
+		all, _, err := events(t, body)
+		require.NoError(t, err)
+		for i := range all {
+			all[i].Accept(received, 0, func() string { return "id" })
+		}
+		if all[0].Claim().Beats(all[1].Claim()) {
+			return all[0].Content
+		}
+		return all[1].Content
+	}
+	const resent, edited = `,"content":"old"`, `,"content":"new","updated":"2026-03-01T11:00:00Z"`
+	require.Equal(t, "new", wins(update("Question", resent)+update("Question", edited)))
+	require.Equal(t, "new", wins(`{"orderedItems":[`+update("Note", edited)+","+update("Note", resent)+`]}`))
+	require.Equal(t, "newer", wins(update("Note", edited)+update("Note", `,"content":"newer"`)), "a request is dated on receipt")
+}
+
+func TestAPollKeepsItsOptions(t *testing.T) {
+	for member, want := range map[string]string{"oneOf": `{"options":["eel","pike"]}`, "anyOf": `{"options":["eel","pike"],"multiple":true}`} {
+		all, _, err := events(t, `{"type":"Question","attributedTo":"a","`+member+`":[{"name":"eel","replies":{"totalItems":3}},{"name":"pike"}]}`)
+		require.NoError(t, err)
+		require.JSONEq(t, want, all[0].Meta)
 	}
 }
 
@@ -153,10 +227,11 @@ func FuzzLines(f *testing.F) {
 	f.Add(outbox(f))
 	f.Add(`{"type":"Announce","actor":"g","to":"Public","object":{"type":"Update","actor":"a","object":{"id":"n","content":"<p>x","inReplyTo":"p"}}}`)
 	f.Add(`[{"type":"Undo","actor":"a","object":{"type":"Like","object":"p"}},{"type":"Note","attributedTo":"a","to":"a/followers"}]`)
+	f.Add(`{"type":"Question","attributedTo":"a","to":["a/followers"],"to":["a/followers"],"cc":"Public","anyOf":[{"name":"x","name":"x"}]}`)
 	f.Fuzz(func(t *testing.T, body string) {
 		all, _, _ := events(t, body)
 		for _, e := range all {
-			if e.Verb == codecs.Share || e.Verb == codecs.Comment || e.Verb == codecs.Post && e.Visibility == codecs.Public {
+			if e.Verb == codecs.Share || e.Verb == codecs.Comment || e.Verb == codecs.Post && (e.Visibility == codecs.Public || e.Visibility == codecs.Unlisted) {
 				require.True(t, strings.Contains(body, "Public") || strings.Contains(body, `\u`), "published without being addressed to the public")
 			}
 		}

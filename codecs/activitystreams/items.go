@@ -20,6 +20,8 @@ type Item struct {
 	Number int
 	// Collected is set on the items of a collection.
 	Collected bool
+	// Archived is for the caller to set on an item that comes from a file, long after it happened.
+	Archived bool
 }
 
 // Items yields the values of a JSON text in flat memory, with the items of each array and collection in its place. An

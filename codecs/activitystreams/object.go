@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -36,15 +37,25 @@ func Is(text []byte) bool {
 	return !has("actorId") && !has("verb") && (typed || slices.ContainsFunc([]string{"@context", "@type", "items", "orderedItems"}, has))
 }
 
+// isCollection lets any member of a collection be repeated, since no event is made of them.
 func isCollection(text []byte) bool {
+	var members map[string]jsontext.Value
+	_ = json.Unmarshal(text, &members, jsontext.AllowDuplicateNames(true))
+	text, _ = json.Marshal(members, jsontext.AllowDuplicateNames(true))
 	o, err := parse(text)
 	return err == nil && (o.is(collectionTypes...) || o.kind() == "" && Is(text))
 }
 
 func parse(text []byte) (object, error) {
 	var value any
+	err := json.Unmarshal(text, &value)
+	if errors.Is(err, jsontext.ErrDuplicateName) {
+		value, err = readRepeating(jsontext.NewDecoder(bytes.NewReader(text), jsontext.AllowDuplicateNames(true)))
+	}
 	var syntax *jsontext.SyntacticError
-	if err := json.Unmarshal(text, &value); errors.As(err, &syntax) {
+	if errors.As(err, new(codecs.Invalid)) {
+		return nil, err
+	} else if errors.As(err, &syntax) {
 		return nil, invalid(fmt.Sprintf("%.64s", syntax.JSONPointer.LastToken()), "not valid JSON: %v", syntax.Err)
 	} else if err != nil {
 		return nil, invalid("", "holds a number that is too large")
@@ -54,6 +65,43 @@ func parse(text []byte) (object, error) {
 		return nil, invalid("", "an activity must be a JSON object")
 	}
 	return members, object(members).check("")
+}
+
+// readRepeating reads a value whose objects may give a member twice, as Mastodon's archives have done. That is harmless
+// if both values are the same, or if the member is the context, of which nothing is read.
+func readRepeating(from *jsontext.Decoder) (value any, err error) {
+	kind := from.PeekKind()
+	if kind != '{' && kind != '[' {
+		err = json.UnmarshalDecode(from, &value)
+		return value, err
+	}
+	_, _ = from.ReadToken()
+	list, members := []any{}, map[string]any{}
+	for from.PeekKind() != '}' && from.PeekKind() != ']' {
+		var name string
+		if kind == '{' {
+			if err := json.UnmarshalDecode(from, &name); err != nil {
+				return nil, err
+			}
+		}
+		if value, err = readRepeating(from); err != nil {
+			return nil, err
+		}
+		earlier, repeated := members[name]
+		switch {
+		case kind == '[':
+			list = append(list, value)
+		case repeated && name != "@context" && !reflect.DeepEqual(earlier, value):
+			return nil, invalid(fmt.Sprintf("%.64s", name), "is given twice, with different values")
+		default:
+			members[name] = value
+		}
+	}
+	_, err = from.ReadToken()
+	if kind == '[' {
+		return list, err
+	}
+	return members, err
 }
 
 func invalid(field, format string, args ...any) error {

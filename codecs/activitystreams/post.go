@@ -38,7 +38,7 @@ func create(e codecs.Event, o, post object, around audience) (codecs.Event, erro
 	}
 	visibility := around.with(post, o.first("actor")).visibility()
 	if len(post.all("inReplyTo")) > 0 {
-		if visibility != codecs.Public {
+		if !isOpen(visibility) {
 			return e, privateReply
 		}
 		// Updates and deletes name a reply by its own id, not by that of its Create.
@@ -54,7 +54,7 @@ func create(e codecs.Event, o, post object, around audience) (codecs.Event, erro
 	return e, err
 }
 
-func update(e codecs.Event, o, post object, around audience) (_ codecs.Event, err error) {
+func (item Item) update(e codecs.Event, o, post object, around audience) (_ codecs.Event, err error) {
 	if e.ObjectID, err = o.oneID("object"); err != nil {
 		return e, err
 	}
@@ -75,7 +75,13 @@ func update(e codecs.Event, o, post object, around audience) (_ codecs.Event, er
 			return e, Skipped("an update of a title without the text")
 		}
 	}
-	err = date(&e, post.text("updated"), o.text("updated"), o.text("published"))
+	// Servers also send a post again that nobody has edited, as when a poll's tally changes. Dated on receipt, that would
+	// beat the real edits that followed it, so it gets the time of the post. Only a request is received as it happens.
+	unedited := ""
+	if item.Archived || item.Collected || post.is("Question") {
+		unedited = post.text("published")
+	}
+	err = date(&e, post.text("updated"), o.text("updated"), o.text("published"), unedited)
 	return e, err
 }
 
@@ -85,6 +91,9 @@ type details struct {
 	Summary     string   `json:"summary,omitzero"`
 	Sensitive   bool     `json:"sensitive,omitzero"`
 	Attachments []string `json:"attachments,omitzero"`
+	// Options are the answers that a poll offers, and Multiple is set if a voter may choose several.
+	Options  []string `json:"options,omitzero"`
+	Multiple bool     `json:"multiple,omitzero"`
 }
 
 // describe fills in the event's text.
@@ -114,6 +123,13 @@ func describe(e *codecs.Event, post object) error {
 			meta.Attachments = append(meta.Attachments, url)
 		}
 	}
+	for _, option := range slices.Concat(post.all("oneOf"), post.all("anyOf")) {
+		name := cmp.Or(option.translated("name"), option.id())
+		if name != "" {
+			meta.Options = append(meta.Options, name)
+		}
+	}
+	meta.Multiple = len(post.all("anyOf")) > 0
 	text, err := json.Marshal(meta)
 	if string(text) != "{}" {
 		e.Meta, e.Given = string(text), e.Given|codecs.HasMeta
