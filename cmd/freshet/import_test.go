@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -43,5 +44,71 @@ func TestImportOfTablesAndActivities(t *testing.T) {
 	kept, err := os.ReadFile(rejects)
 	require.NoError(t, err)
 	require.Contains(t, string(kept), "'=vole;shout;Oops;")
+	in.stop()
+}
+
+func TestImportsAdviceWorksAsPrinted(t *testing.T) {
+	t.Parallel()
+	in := install(t)
+	in.serve()
+	advice := regexp.MustCompile(`, add (.+)`)
+	for _, c := range []struct{ text, flags, want string }{
+		{"Account address,Hide notifications\nb@h.example,true\n", "--verb mute", `"actorId":"ID","verb":"mute","objectId":"b@h.example"`},
+		{"\"Book, (id)\",user id,stars\nb1,otter,5\n", "--verb like", `"actorId":"otter","verb":"like","objectId":"b1"`},
+		{"% weights\n5 6 1 1700000000\n", "--verb follow", `"actorId":"5","verb":"follow","objectId":"6","publishAt":"2023-11-14T22:13:20Z"`},
+		{"actor\tverb\ttext\nvole\tpost\tone\\ntwo\n", "", `"content":"one\ntwo"`},
+	} {
+		args := strings.Fields("import " + c.flags)
+		output, succeeded := in.run(strings.NewReader(c.text), args...)
+		require.False(t, succeeded, output)
+		require.Regexp(t, advice, output)
+		output, succeeded = in.run(strings.NewReader(c.text), append(args, strings.Fields(advice.FindStringSubmatch(output)[1])...)...)
+		require.True(t, succeeded, output)
+		require.Contains(t, in.Expect(http.StatusOK, http.MethodGet, "/admin/export", "").Body, c.want)
+	}
+
+	output, _ := in.run(strings.NewReader("1,2\n3\n"), "import", "--dry-run", "--verb", "follow")
+	require.Contains(t, output, "--rejects FILE lists them all")
+	in.run(strings.NewReader("1,2\n3\n"), "import", "--dry-run", "--verb", "follow", "--rejects", "FILE")
+	require.FileExists(t, filepath.Join(in.home, "FILE"))
+	in.stop()
+}
+
+func TestImportOfWhatServersDoToPosts(t *testing.T) {
+	t.Parallel()
+	in := install(t)
+	in.serve()
+	// The documents are written with ' for ".
+	load := func(documents ...string) string {
+		t.Helper()
+		output, succeeded := in.run(strings.NewReader(strings.ReplaceAll(strings.Join(documents, "\n"), "'", `"`)), "import")
+		require.True(t, succeeded, output)
+		return output
+	}
+	profile := func(actor string) string {
+		return in.Expect(http.StatusOK, http.MethodGet, "/feed/profile?actorId="+actor+"&userId="+actor, "").Body
+	}
+
+	output := load(`{'type':'Note','id':'spam','attributedTo':'eel','to':'Public','content':'Buy worms'}`,
+		`{'type':'Delete','actor':'warden','audience':'pond','summary':'advertising','object':'spam'}`)
+	require.Contains(t, output, "line 2: a moderator's removal is not applied")
+	require.Contains(t, output, "the server refused 1 events")
+	require.Contains(t, output, "it is not the author")
+	require.Contains(t, profile("eel"), "Buy worms")
+	require.NotContains(t, load(regexp.MustCompile(`\{.+\}`).FindString(output)), "refused")
+	require.NotContains(t, profile("eel"), "Buy worms")
+
+	const poll = `'type':'Question','id':'poll','attributedTo':'pike','to':'Public','published':'2026-03-01T10:00:00Z','oneOf':[{'name':'dawn'}]`
+	load(`{`+poll+`,'content':'When?'}`, `{'type':'Update','actor':'pike','object':{`+poll+`,'content':'When?'}}`,
+		`{'type':'Update','actor':'pike','object':{`+poll+`,'content':'When today?','updated':'2026-03-01T11:00:00Z'}}`)
+	require.Contains(t, profile("pike"), `"content":"When today?"`)
+	require.Contains(t, profile("pike"), `"options":["dawn"]`)
+
+	// The first stands for what an import stored before there was a visibility unlisted.
+	const note = `{'type':'Note','id':'quiet','attributedTo':'vole','content':'Hush','published':'2026-03-01T10:00:00Z',`
+	load(note + `'to':'Public'}`)
+	require.Contains(t, profile("vole"), `"visibility":"public"`)
+	load(note + `'to':'vole/followers','cc':'Public'}`)
+	require.Contains(t, profile("vole"), `"visibility":"unlisted"`)
 	in.stop()
 }

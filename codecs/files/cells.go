@@ -41,6 +41,9 @@ func (t *table) event(row []string) (codecs.Event, error) {
 	if !hasVerb && t.Verb != "" {
 		r.add("verb", quoted(string(t.Verb)))
 	}
+	if t.Actor != "" {
+		r.add("actorId", quoted(t.Actor))
+	}
 	e, err := r.event()
 	switch {
 	case err != nil:

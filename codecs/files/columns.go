@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -20,7 +21,7 @@ const (
 	metaPrefix = "meta."
 )
 
-var fields = []string{"activityId", "actorId", "verb", "objectId", "targetId", "publishAt", "visibility", "content", "tags", "scope", "meta", "embedding"}
+var fields = []string{"activityId", "actorId", "verb", "objectId", "objectType", "targetId", "publishAt", "visibility", "content", "tags", "scope", "meta", "embedding"}
 
 // synonyms are the other names that can mean only one field.
 var synonyms = map[string]string{
@@ -28,6 +29,28 @@ var synonyms = map[string]string{
 	"published": "publishAt", "publishedat": "publishAt", "createdat": "publishAt", "timestamp": "publishAt", "time": "publishAt",
 	"date": "publishAt", "text": "content", "body": "content",
 }
+
+// The names of id columns in a table of one verb, as [columnName] spells them.
+var (
+	// accountColumns hold the actor unless another column does.
+	accountColumns = []string{"user", "author", "account", "person"}
+	actorColumns   = slices.Concat(accountColumns, []string{
+		"follower", "actor", "source", "src", "from", "fromnode", "fromuser", "subscriber", "blocker", "muter", "liker",
+	})
+	objectColumns = []string{
+		"followee", "followed", "following", "follows", "object", "target", "dst", "destination", "to", "tonode", "touser", "blocked", "muted",
+		"post", "item", "targetuser", "targetaccount", "followeduser", "blockeduser", "muteduser",
+	}
+)
+
+// mastodonColumns are those of Mastodon's exports, by the verb that the export is of. Freshet has no use for the settings.
+var mastodonColumns = map[codecs.Verb]map[string]string{
+	codecs.Follow: {"accountaddress": "objectId", "showboosts": ignored, "notifyonnewposts": ignored, "languages": ignored},
+	codecs.Mute:   {"accountaddress": "objectId", "hidenotifications": ignored},
+	codecs.Block:  {"accountaddress": "objectId"},
+}
+
+func columnName(cell string) string { return strings.TrimSuffix(normal(cell), "id") }
 
 // ParseColumns reads pairs of COLUMN=FIELD. The field may also be meta.NAME, or - to leave the column out. A pair
 // that can only be meant the other way round is read so.
@@ -37,7 +60,7 @@ func ParseColumns(pairs []string) (Columns, error) {
 		column, field, _ := strings.Cut(pair, "=")
 		if column, field = strings.TrimSpace(column), strings.TrimSpace(field); field != ignored && fieldNamed(field) == "" {
 			column, field = field, column
-			if fieldNamed(field) == "visibility" && slices.Contains([]string{"public", "followers", "private"}, normal(column)) {
+			if fieldNamed(field) == "visibility" && slices.Contains([]string{"public", "unlisted", "followers", "private"}, normal(column)) {
 				return nil, fmt.Errorf("%q would name a column: --map cannot set a value, so add a visibility column to the file", pair)
 			}
 		}
@@ -53,6 +76,31 @@ func ParseColumns(pairs []string) (Columns, error) {
 		columns[normal(column)] = field
 	}
 	return columns, nil
+}
+
+// maxNumbered is the greatest N for which columnN names a column by its place.
+const maxNumbered = 1000
+
+// lastNumbered returns the greatest N of the names columnN, or 0.
+func (c Columns) lastNumbered() (last int) {
+	for name := range c {
+		n, _ := strconv.Atoi(strings.TrimPrefix(name, "column"))
+		if strings.HasPrefix(name, "column") && n <= maxNumbered {
+			last = max(last, n)
+		}
+	}
+	return last
+}
+
+// numbered reports whether an id is mapped by the number of its column, which says that the file needs no header.
+func (c Columns) numbered() bool {
+	for i := range c.lastNumbered() {
+		field := c[normal(unnamed(i))]
+		if field == "actorId" || field == "objectId" || field == "content" {
+			return true
+		}
+	}
+	return false
 }
 
 // fieldNamed returns the field that a name spells, or "".
@@ -93,11 +141,14 @@ func (o Options) fieldsOf(header []string) []string {
 	}
 	// A guess never takes a field from a column that names it.
 	named, followers := slices.Clone(found), slices.ContainsFunc(header, func(name string) bool { return columnName(name) == "follower" })
+	isMastodon := slices.ContainsFunc(header, func(name string) bool { return normal(name) == "accountaddress" })
 	for i, name := range header {
 		guess := synonyms[normal(name)]
 		switch column := columnName(name); {
 		case o.Verb == "":
-		case o.Verb == codecs.Follow && column == "user" && followers:
+		case isMastodon && mastodonColumns[o.Verb.Base()][normal(name)] != "":
+			guess = mastodonColumns[o.Verb.Base()][normal(name)]
+		case o.Verb.MayBeUndated() && column == "user" && followers:
 			guess = "objectId"
 		case slices.Contains(actorColumns, column):
 			guess = "actorId"
@@ -105,9 +156,14 @@ func (o Options) fieldsOf(header []string) []string {
 		case slices.Contains(objectColumns, column):
 			guess = "objectId"
 		}
-		if found[i] == "" && !slices.Contains(named, guess) {
+		if found[i] == "" && (guess == ignored || !slices.Contains(named, guess)) {
 			found[i] = guess
 		}
+	}
+	// An edge must have an object, so where nothing else is one, target_id is.
+	target := slices.Index(found, "targetId")
+	if target >= 0 && o.Verb.MayBeUndated() && o.Columns[normal(header[target])] == "" && !slices.Contains(found, "objectId") && !slices.Contains(found, "verb") {
+		found[target] = "objectId"
 	}
 	return found
 }

@@ -16,8 +16,12 @@ import (
 // Options say what a file does not. The zero value reads any file that explains itself.
 type Options struct {
 	// Verb is that of an edge list, or of a table's rows that name none.
-	Verb    codecs.Verb
+	Verb codecs.Verb
+	// Actor is that of every row of a table or list that names none.
+	Actor   string
 	Columns Columns
+	// Backslashes says how to read \n in a tab-separated file.
+	Backslashes Backslashes
 	// DateOrder says how to read 03/04/2026.
 	DateOrder DateOrder
 	// Zone is that of times that name none. Nil is UTC.
@@ -40,13 +44,22 @@ func (b BadRow) Error() string {
 	return fmt.Sprintf("line %d: %v", b.Line, b.Cause)
 }
 
+// Warning is about a part of a file that is imported, but may not have the effect that it asks for.
+type Warning struct {
+	Line, Item int
+	Cause      error
+}
+
+func (w Warning) Error() string { return BadRow{Line: w.Line, Item: w.Item, Cause: w.Cause}.Error() }
+
 // events is a stream of events and errors, as [Read] describes it.
 type events = iter.Seq2[codecs.Event, error]
 
 // Read yields the events of a file, plain or gzip, in flat memory. Every event has an id, derived from its content if
 // need be, so reading a file twice gives the same events.
 //
-// A [BadRow] or an activitystreams.Skipped error is followed by the other rows. Any other error ends the reading.
+// A [BadRow], a [Warning] or an activitystreams.Skipped error is followed by the other rows. Any other error ends the
+// reading.
 func Read(r io.Reader, o Options) iter.Seq2[codecs.Event, error] {
 	return func(yield func(codecs.Event, error) bool) {
 		rows, err := choose(r, o)
@@ -71,6 +84,7 @@ func choose(r io.Reader, o Options) (events, error) {
 	if err != nil {
 		return nil, err
 	}
+	t.percentComments = o.Verb.MayBeUndated()
 	sample := t.sample()
 	if len(sample) == 0 {
 		return jsonLines(t, o), nil
@@ -82,26 +96,24 @@ func choose(r io.Reader, o Options) (events, error) {
 	switch isJSON := beginsJSON.Match(t.head[first.offset:]); {
 	case isJSON && o.Verb != "":
 		return nil, fmt.Errorf("line %d is JSON, not a pair of ids: leave --verb out", first.number)
+	case isJSON && o.Actor != "":
+		return nil, fmt.Errorf("line %d is JSON, which names its own actors: leave --actor out", first.number)
 	case isJSON && spansLines(t.head, sample):
 		return jsonText(t, first, o), nil
 	case isJSON:
 		return jsonLines(t, o), nil
 	}
 	table, err := findTable(sample, o)
-	switch {
-	case err != nil:
-		return nil, err
-	case table != nil:
-		return table.rows(t), nil
-	case len(o.Columns) > 0:
-		return nil, fmt.Errorf("line %d: found no header with the columns that --map names, and one for actorId and verb each", first.number)
-	case o.Verb != "":
-		return edgeRows(t, sample, o.Verb)
-	case slices.ContainsFunc(sample, isObject):
-		return jsonLines(t, o), nil
+	if table == nil && err == nil {
+		if o.Verb == "" && o.Actor == "" && len(o.Columns) == 0 && slices.ContainsFunc(sample, isObject) {
+			return jsonLines(t, o), nil
+		}
+		table, err = withoutHeader(t.head, sample, o)
 	}
-	return nil, fmt.Errorf("line %d: %.60q is neither JSON nor a header with the columns actorId and verb: "+
-		"name other columns with --map COLUMN=FIELD; an edge list needs --verb, as does a table of one verb", first.number, first.text)
+	if err != nil {
+		return nil, err
+	}
+	return table.rows(t), table.checkBackslashes(t)
 }
 
 func now() codecs.Time { return codecs.TimeOf(time.Now()) }

@@ -87,7 +87,7 @@ func TestWhatCannotBeReadIsNamed(t *testing.T) {
 		{`[{"actorId":"a","verb":"post","visibility":"private","Visibility":"public"}]`, "", 0, "visibility: is given twice"},
 		{`{"type":"post","user":"a"}`, "", 0, `"type": is not a field`},
 		{`{"events":["` + strings.Repeat("x", 2*codecs.MaxBatchBytes) + `"]}`, "", 0, "longer than the limit"},
-		{"wer,wem\n1,2\n3,4\n", codecs.Follow, 0, `line 1: "wer" and "wem" may be a header or two ids`},
+		{"wer,wem\n1,2\n3,4\n", codecs.Follow, 0, `line 1: "wer,wem" looks like a header`},
 		{"1,2\n", codecs.Share, 0, "an edge list has no times"},
 		{"1,2\n", "", 0, "an edge list needs --verb"},
 		{`{"actorId":"a", "verb":"post"}` + "\n", codecs.Follow, 0, "line 1 is JSON"},

@@ -85,13 +85,22 @@ func jsonText(t *text, first line, o Options) events {
 func (o Options) readItem(item activitystreams.Item, yield func(codecs.Event, error) bool) bool {
 	e, err := o.parseEvent(item.Text)
 	found := []codecs.Event{e}
-	if errors.Is(err, errActivity) || item.Collected && item.Text[0] != '{' {
+	isActivity := errors.Is(err, errActivity) || item.Collected && item.Text[0] != '{'
+	if isActivity {
+		item.Archived = true
 		found, err = item.Events(now())
+		found = withCorrections(found)
 	}
 	if errors.As(err, new(activitystreams.Skipped)) {
 		return yield(codecs.Event{}, err)
 	} else if err != nil {
 		return yield(codecs.Event{}, BadRow{item.Line, item.Number, string(item.Text), err})
+	}
+	if isActivity && found[0].Verb == codecs.Delete {
+		removal, isRemoval := item.Removal()
+		if isRemoval && !yield(codecs.Event{}, Warning{item.Line, item.Number, removal}) {
+			return false
+		}
 	}
 	return !slices.ContainsFunc(found, func(e codecs.Event) bool { return !yield(e, nil) })
 }
@@ -122,7 +131,11 @@ func (o Options) parseEvent(text []byte) (codecs.Event, error) {
 		value, _ := members.ReadValue()
 		var date string
 		if field == "" {
-			return e, codecs.Invalid{Field: fmt.Sprintf("%.64q", name), Cause: "is not a field of an event: " + mapAdvice}
+			advice := mapAdvice
+			if activitystreams.Is(text) {
+				advice += "\nif the file is ActivityStreams, leave --map out"
+			}
+			return e, codecs.Invalid{Field: fmt.Sprintf("%.64q", name), Cause: "is not a field of an event: " + advice}
 		} else if field == "publishAt" && value.Kind() == '"' && json.Unmarshal(value, &date) == nil {
 			if value, err = o.dateValue(date); err != nil {
 				return e, codecs.Invalid{Field: field, Cause: err.Error()}

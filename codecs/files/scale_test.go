@@ -37,9 +37,12 @@ func TestPublishedActivityStreams(t *testing.T) {
 				if err == nil {
 					events++
 					t.Logf("%s: %s", name, e.AppendJSON(nil))
-				} else if t.Logf("%s: %v", name, err); errors.As(err, new(activitystreams.Skipped)) {
+					continue
+				}
+				t.Logf("%s: %v", name, err)
+				if errors.As(err, new(activitystreams.Skipped)) {
 					skipped++
-				} else {
+				} else if !errors.As(err, new(files.Warning)) {
 					bad++
 				}
 			}

@@ -2,7 +2,6 @@ package files
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -14,7 +13,7 @@ import (
 	"github.com/freshetfeed/freshet/codecs"
 )
 
-// table is how a CSV or TSV file with a header spells its rows.
+// table is how a CSV or TSV file, or an edge list, spells its rows.
 type table struct {
 	Options
 	separator rune
@@ -23,79 +22,31 @@ type table struct {
 	names     []string // as the header has them
 	fields    []string // "" for a column without a name
 	padded    bool     // white space stands around the separators
+	// headerless is set if the columns have only numbers for names.
+	headerless bool
+	// distrustsNames is set if nothing but their spelling says that the rows are ids, so that a header may yet come.
+	distrustsNames bool
 }
 
-// findTable returns nil if the sample has no header, or only that of an edge list.
-func findTable(sample []line, o Options) (*table, error) {
-	for _, l := range sample {
-		for _, separator := range separators {
-			t := &table{Options: o, separator: separator, after: l.number, width: 1 + bytes.Count(l.text, []byte{byte(separator)}), names: cells(l.text, separator)}
-			for i, name := range t.names {
-				t.names[i] = cmp.Or(name, unnamed(i))
-			}
-			if t.fields = o.fieldsOf(t.names); !t.isHeader() {
-				continue
-			}
-			if len(t.names) == 2 && o.Verb.MayBeUndated() && len(o.Columns) == 0 {
-				return nil, nil
-			}
-			t.padded = bytes.Contains(l.text, []byte{byte(separator), ' '}) || bytes.Contains(l.text, []byte{' ', byte(separator)})
-			if err := t.checkHeader(); err != nil {
-				return nil, fmt.Errorf("line %d: %w", l.number, err)
-			}
-			t.takeSorted(sample)
-			return t, nil
-		}
-	}
-	return nil, nil
-}
-
-// takeSorted begins the rows above the header if there is an event among them, as in a file that has been sorted.
-func (t *table) takeSorted(sample []line) {
-	for _, l := range sample {
-		row, _ := t.reader(bytes.NewReader(l.text)).Read()
-		if _, err := t.event(row); err == nil && t.has("verb") && l.number < t.after {
-			t.after = l.number - 1
-		}
-	}
-}
-
-func unnamed(index int) string { return fmt.Sprintf("column %d", index+1) }
-
-func (t *table) has(field string) bool { return slices.Contains(t.fields, field) }
-
-func (t *table) isHeader() bool {
-	return t.has("actorId") && (t.has("verb") || t.Verb != "" && (t.has("objectId") || t.has("content")))
-}
-
-// checkHeader refuses a column that is not understood, since it may be the one that says who may see a post.
-func (t *table) checkHeader() error {
-	var unknown []string
-	for i, field := range t.fields {
-		if field == "" && t.names[i] != unnamed(i) {
-			unknown = append(unknown, fmt.Sprintf("%.40q", t.names[i]))
-		} else if first := slices.Index(t.fields, field); first < i && field != "" && field != ignored {
-			return fmt.Errorf("the columns %.40q and %.40q both hold %s: say what one of them is with --map", t.names[first], t.names[i], field)
-		}
-	}
-	if len(unknown) > 0 {
-		return fmt.Errorf("no field is known for the column %s: %s", strings.Join(unknown[:min(len(unknown), 20)], ", "), mapAdvice)
-	}
-	for column, field := range t.Columns {
-		if field == "visibility" && !t.has(field) && (t.has("verb") || t.Verb == codecs.Post) {
-			return fmt.Errorf("--map takes the visibility from the column %.40q, which the header does not have", column)
-		}
-	}
-	return nil
-}
-
-const mapAdvice = "name one with --map COLUMN=FIELD, keep it with --map COLUMN=meta.NAME, or leave it out with --map COLUMN=-"
+var errNotUTF8 = errors.New("is not valid UTF-8: save the file as CSV UTF-8")
 
 func (t *table) rows(from *text) events {
+	if t.isEdgeList() || t.Backslashes == Escapes || !strings.ContainsRune(separators, t.separator) {
+		return t.lineRows(from)
+	}
+	return t.quotedRows(from)
+}
+
+// hasComments is false where the first column is free text, since # then begins a hashtag.
+func (t *table) hasComments() bool {
+	first := t.fields[0]
+	return first != "content" && first != "tags" && first != "scope" && first != ignored && !strings.HasPrefix(first, metaPrefix)
+}
+
+// quotedRows reads rows as RFC 4180 has them.
+func (t *table) quotedRows(from *text) events {
 	return func(yield func(codecs.Event, error) bool) {
-		// Where the first column is free text, # begins a hashtag and not a comment.
-		free := slices.Contains([]string{"content", "tags", "scope", ignored}, t.fields[0]) || strings.HasPrefix(t.fields[0], metaPrefix)
-		feed := &rowFeed{from: from, after: t.after, comments: !free}
+		feed := &rowFeed{from: from, after: t.after, comments: t.hasComments()}
 		reader := t.reader(feed)
 		for {
 			feed.row.text, feed.given = feed.row.text[:0], 0
@@ -112,12 +63,15 @@ func (t *table) rows(from *text) events {
 				return
 			case errors.Is(err, io.EOF):
 				return
+			case t.mayBeEscaped(bytes.TrimSuffix(feed.row.text, []byte("\n"))):
+				err = errBackslashes
 			case err != nil:
 				err = fmt.Errorf("a quoted cell is not closed, or holds a quote that is not doubled; the row runs to line %d", feed.last)
 			case !utf8.Valid(feed.row.text):
-				err = errors.New("is not valid UTF-8: save the file as CSV UTF-8")
+				err = errNotUTF8
 			case slices.ContainsFunc(row, t.holdsRows):
-				err = fmt.Errorf("a quote at the start of a cell joins the rows up to line %d: quote such a cell, and double its own quotes", feed.last)
+				err = fmt.Errorf("a quote at the start of a cell joins the rows up to line %d: quote such a cell, and double its own quotes"+
+					"\nif the file is a dump of PostgreSQL or MySQL, add --backslashes escapes", feed.last)
 			case t.isFiller(row):
 				continue
 			default:
@@ -180,7 +134,7 @@ func (f *rowFeed) Read(p []byte) (int, error) {
 			return 0, err
 		}
 		if f.given == 0 {
-			if f.row.number = l.number; l.number <= f.after || len(l.text) == 0 || f.comments && l.blank() {
+			if f.row.number = l.number; l.number <= f.after || len(l.text) == 0 || f.comments && f.from.isBlank(l) {
 				continue
 			}
 		}

@@ -199,3 +199,11 @@ func FuzzTable(f *testing.F) {
 		}
 	})
 }
+
+func TestAFileMayGiveTheObjectType(t *testing.T) {
+	for _, text := range []string{"actor,verb,Object Type,object\na,delete,Comment,42\n", `{"actor":"a","verb":"delete","object_type":"comment","object":42}`} {
+		got, problems := read(text, "")
+		require.Empty(t, problems)
+		require.Equal(t, codecs.CommentObject, got[0].ObjectType)
+	}
+}

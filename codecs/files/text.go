@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -29,6 +30,10 @@ type text struct {
 	source  *failingReader
 	scanner *bufio.Scanner
 	number  int
+	// percentComments lets % begin a comment, as it does in the edge lists of KONECT and Network Repository.
+	percentComments bool
+	// keepsCR makes a lone CR text, and not the end of a line.
+	keepsCR bool
 }
 
 type line struct {
@@ -37,10 +42,16 @@ type line struct {
 	text   []byte // valid until the next line
 }
 
-// blank reports whether the line is empty or a comment.
-func (l line) blank() bool {
+// isBlank reports whether a line is empty or a comment.
+func (t *text) isBlank(l line) bool {
 	text := bytes.TrimSpace(l.text)
-	return len(text) == 0 || text[0] == '#' && !spreadsheetError.Match(text)
+	switch {
+	case len(text) == 0:
+		return true
+	case text[0] == '%': // An id may begin with one too, as %C3%A9mile does.
+		return t.percentComments && (len(text) == 1 || strings.ContainsRune("% \t", rune(text[1])))
+	}
+	return text[0] == '#' && !spreadsheetError.Match(text)
 }
 
 func (l line) bad(cause error) error {
@@ -64,14 +75,27 @@ func open(r io.Reader) (_ *text, err error) {
 	return t, nil
 }
 
+// headLines yields the lines of the head that are not blank.
+func (t *text) headLines() iter.Seq[line] {
+	return func(yield func(line) bool) {
+		for number, offset := 1, 0; offset < len(t.head); number++ {
+			length, text, _ := splitLines(t.head[offset:], true)
+			l := line{number, offset, text}
+			if !t.isBlank(l) && !yield(l) {
+				return
+			}
+			offset += length
+		}
+	}
+}
+
 // sample returns the first lines that are not blank.
 func (t *text) sample() (lines []line) {
-	for number, offset := 1, 0; offset < len(t.head) && len(lines) < sampleLines; number++ {
-		length, text, _ := splitLines(t.head[offset:], true)
-		if l := (line{number, offset, text}); !l.blank() {
-			lines = append(lines, l)
+	for l := range t.headLines() {
+		lines = append(lines, l)
+		if len(lines) == sampleLines {
+			break
 		}
-		offset += length
 	}
 	return lines
 }
@@ -98,7 +122,7 @@ func (t *text) eachLine(read func(line, func(codecs.Event, error) bool) bool) it
 			if err != nil && !errors.Is(err, io.EOF) {
 				yield(codecs.Event{}, err)
 			}
-			if err != nil || !l.blank() && !read(l, yield) {
+			if err != nil || !t.isBlank(l) && !read(l, yield) {
 				return
 			}
 		}
@@ -107,7 +131,11 @@ func (t *text) eachLine(read func(line, func(codecs.Event, error) bool) bool) it
 
 func (t *text) split(data []byte, atEOF bool) (int, []byte, error) {
 	// After a read error the last line may be cut short, and a shortened id is still an id.
-	return splitLines(data, atEOF && errors.Is(t.source.err, io.EOF))
+	atEOF = atEOF && errors.Is(t.source.err, io.EOF)
+	if t.keepsCR {
+		return bufio.ScanLines(data, atEOF)
+	}
+	return splitLines(data, atEOF)
 }
 
 // splitLines is bufio.ScanLines for lines that may also end in a lone CR.

@@ -6,52 +6,65 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"net/http"
 	"os"
 	"slices"
+	"strings"
 	"time"
+	"unicode"
 
+	"github.com/go-json-experiment/json"
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/freshetfeed/freshet/codecs"
 	"github.com/freshetfeed/freshet/codecs/activitystreams"
 	"github.com/freshetfeed/freshet/codecs/files"
+	"github.com/freshetfeed/freshet/internal/server"
 )
 
 type importCommand struct {
-	remote    `embed:""`
-	Verb      string   `placeholder:"VERB" help:"The verb of two-column edge lists, actor first (follow, block, mute or like), or of tables that name none."`
-	Map       []string `placeholder:"COLUMN=FIELD" help:"The field that a column holds. meta.NAME keeps it in meta, and - leaves it out."`
-	DateOrder string   `enum:",dmy,mdy" default:"" placeholder:"dmy|mdy" help:"How a table's 03/04/2026 is read (default: it is refused)."`
-	TimeZone  string   `default:"UTC" placeholder:"ZONE" help:"The zone of a table's times that name none, such as Europe/Paris (default: UTC)."`
-	Rejects   string   `placeholder:"FILE" help:"A new file for the bad rows (default: freshet-rejects.csv, numbered if that is taken)."`
-	DryRun    bool     `help:"Only check the files. It needs no server, and writes no file but one named by --rejects."`
-	Files     []string `arg:"" optional:"" name:"file" help:"JSON, ActivityStreams, CSV, TSV or edge lists, plain or gzip. - or no file is standard input."`
+	remote      `embed:""`
+	Verb        string   `placeholder:"VERB" help:"The verb of two-column edge lists, actor first (follow, block, mute or like), or of tables that name none."`
+	Actor       string   `placeholder:"ID" help:"The actor of a table or list that names none, such as one account's export of its follows."`
+	Map         []string `placeholder:"COLUMN=FIELD" help:"The field that a column holds. meta.NAME keeps it in meta, and - leaves it out. Without a header, the columns are column1, column2 and so on."`
+	Backslashes string   `enum:",escapes,text" default:"" placeholder:"escapes|text" help:"Whether \\n in a tab-separated file is a line break, as in a database's dump (default: it is refused)."`
+	DateOrder   string   `enum:",dmy,mdy" default:"" placeholder:"dmy|mdy" help:"How a table's 03/04/2026 is read (default: it is refused)."`
+	TimeZone    string   `default:"UTC" placeholder:"ZONE" help:"The zone of a table's times that name none, such as Europe/Paris (default: UTC)."`
+	Rejects     string   `placeholder:"FILE" help:"A new file for the bad rows (default: freshet-rejects.csv, numbered if that is taken)."`
+	DryRun      bool     `help:"Only check the files. It needs no server, and writes no file but one named by --rejects."`
+	Files       []string `arg:"" optional:"" name:"file" help:"JSON, ActivityStreams, CSV, TSV or edge lists, plain or gzip. - or no file is standard input."`
 }
 
 const (
 	// batchBytes is the size at which a request is sent.
 	batchBytes = 1 << 20
-	// maxReported is how many bad rows, and how many reasons for skipping, are listed.
+	// maxReported is how many bad rows, how many warnings and how many reasons for skipping are listed.
 	maxReported = 100
 )
 
 // importer turns files into request bodies.
 type importer struct {
 	*program
-	options files.Options
-	rejects *files.Rejects // nil if bad rows are not kept
-	bar     *progressbar.ProgressBar
-	bodies  chan []byte
-	body    []byte
-	inBody  int
-	events  int
-	badRows int
-	skipped map[activitystreams.Skipped]int
+	options  files.Options
+	rejects  *files.Rejects // nil if bad rows are not kept
+	bar      *progressbar.ProgressBar
+	bodies   chan []byte
+	body     []byte
+	inBody   int
+	events   int
+	badRows  int
+	warnings int
+	skipped  map[activitystreams.Skipped]int
 }
 
 func (c *importCommand) options() (o files.Options, err error) {
-	o.DateOrder = files.DateOrder(c.DateOrder)
+	o.Actor, o.DateOrder, o.Backslashes = c.Actor, files.DateOrder(c.DateOrder), files.Backslashes(c.Backslashes)
+	if c.Actor != "" {
+		if err := codecs.CheckID(c.Actor); err != nil {
+			return o, fmt.Errorf("--actor: %w", err)
+		}
+	}
 	if c.Verb != "" {
 		if o.Verb, err = codecs.ParseVerb(c.Verb); err != nil {
 			return o, fmt.Errorf("--verb: %w", err)
@@ -85,9 +98,13 @@ func (c *importCommand) Run(p *program) (err error) {
 		return err
 	}
 	var to *client
+	var before server.Letters
 	outcome := "would import %d events; checked in %s\n"
 	if !c.DryRun {
 		if to, err = c.client(); err != nil {
+			return err
+		}
+		if before, err = deadLetters(p, to, "limit=1"); err != nil {
 			return err
 		}
 		outcome = "imported %d events in %s\n"
@@ -104,7 +121,45 @@ func (c *importCommand) Run(p *program) (err error) {
 	for _, reason := range slices.Sorted(maps.Keys(im.skipped)) {
 		p.printf("skipped %d: %s\n", im.skipped[reason], string(reason))
 	}
-	return errors.Join(readErr, im.closeRejects())
+	if im.warnings > maxReported {
+		p.printf("%d more warnings were not shown\n", im.warnings-maxReported)
+	}
+	if to != nil {
+		err = im.reportRefused(to, before)
+	}
+	return errors.Join(readErr, im.closeRejects(), err)
+}
+
+// deadLetters lists those that a query chooses.
+func deadLetters(ctx context.Context, from *client, query string) (list server.Letters, _ error) {
+	reply, err := from.call(ctx, http.MethodGet, "/admin/dlq?"+query, nil)
+	if err != nil {
+		return list, err
+	}
+	err = json.Unmarshal(reply, &list)
+	return list, err
+}
+
+// reportRefused tells of the events that were valid but had no effect, such as a delete of someone else's post. Only the
+// server can know of those. The count includes any that others sent meanwhile.
+func (im *importer) reportRefused(to *client, before server.Letters) error {
+	after, err := deadLetters(im, to, "limit=1")
+	if err != nil || after.Total <= before.Total {
+		return err
+	}
+	im.printf("the server refused %d events meanwhile; freshet dlq list says why\n", after.Total-before.Total)
+	newest, err := deadLetters(im, to, fmt.Sprintf("id=%d", after.Last))
+	for _, letter := range newest.Letters {
+		im.printf("the last: %s\n", strings.Map(dropControl, firstLine(letter.Cause)))
+	}
+	return err
+}
+
+func dropControl(r rune) rune {
+	if unicode.IsControl(r) {
+		return -1
+	}
+	return r
 }
 
 // run reads the files and sends their events, unless the client is nil.
@@ -145,6 +200,14 @@ func (im *importer) reject(name string, row files.BadRow) {
 	}
 	if im.rejects != nil {
 		im.rejects.Add(name, row)
+	}
+}
+
+func (im *importer) warn(name string, warning files.Warning) {
+	im.warnings++
+	if im.warnings <= maxReported {
+		_ = im.bar.Clear()
+		_, _ = fmt.Fprintf(im.stderr, "%s: %v\n", name, warning)
 	}
 }
 
@@ -206,6 +269,9 @@ func (im *importer) read(ctx context.Context, name string) error {
 			return context.Cause(ctx)
 		} else if row, bad := errors.AsType[files.BadRow](err); bad {
 			im.reject(name, row)
+			continue
+		} else if warning, warned := errors.AsType[files.Warning](err); warned {
+			im.warn(name, warning)
 			continue
 		} else if reason, skipped := errors.AsType[activitystreams.Skipped](err); skipped {
 			if len(im.skipped) >= maxReported && im.skipped[reason] == 0 {
