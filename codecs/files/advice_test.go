@@ -1,6 +1,7 @@
 package files_test
 
 import (
+	"encoding/csv"
 	"fmt"
 	"regexp"
 	"slices"
@@ -156,7 +157,7 @@ func TestListsWithoutAHeaderAreEdges(t *testing.T) {
 	lists := []string{
 		"0 1\n0 2\n", "a,b\n", "david,sid\nenid,astrid\n", "user1,user2\n", "user1,user2\nuser3,user4\n", "user_a,user_b\nuser_c,user_d\n",
 		"user,otter\nuser,heron\n", "test_user,otter\nvole,heron\n", "otter,heron\nvole42,trout\n", "%C3%A9mile,otter\n", "otter,1\n2,3\n",
-		"Mary Ann,Jo Beth\nOld Tom,Ada\n", "2001:db8::1 2001:db8::2\n", "otter,f\n", "did:plc:user,did:plc:post\n", "user:1\tpost:2\n",
+		"Mary Ann,Jo Beth\nOld Tom,Ada\n", "2001:db8::1 2001:db8::2\n", "otter,f\n", "nan,1\notter,2\n", "did:plc:user,did:plc:post\n", "user:1\tpost:2\n",
 	}
 	for _, ids := range idStyles {
 		lists = append(lists, fmt.Sprintf("%s\t%s\n", ids[0], ids[1]), fmt.Sprintf("%s,%s\n%s,%s\n", ids[0], ids[1], ids[2], ids[3]))
@@ -210,6 +211,7 @@ func TestAdviceWorksAsWritten(t *testing.T) {
 		{dump, "", "is a dump", "ada post p one\ntwo D:\\x"},
 		{dump, "", "are text", `ada post p one\ntwo D:\\x`},
 		{"actor\tverb\ttext\nada\tpost\tone\r\\\n# two\\\tthree\n", "--backslashes escapes", "", "ada post  one\r\n# two\tthree"},
+		{strings.ReplaceAll(dump, "\n", "\r"), "", "is a dump", "ada post p one\ntwo D:\\x"},
 		{"actor\tverb\ttext\nada\tpost\tone\\\ntwo\n", "", "is a dump", "ada post  one\ntwo"},
 		{"actor\tverb\ttext\nada\tpost\t\"Never\nbo\tpost\t12\"\n", "", "is a dump", `ada post  "Never; bo post  12"`},
 		{"HQ\\\\ada\tbo\n", "--verb follow", "is a dump", `HQ\ada follow bo`},
@@ -271,6 +273,8 @@ func TestABackslashThatCanOnlyBeTextIsKept(t *testing.T) {
 	require.Equal(t, "a post  hi", spelt(t, header+"a\tpost\thi\t{\"k\":\"1\\n2\"}\n", ""))
 	require.Equal(t, `a post  1\n2`, spelt(t, "actor,verb,text\na,post,1\\n2\n", ""))
 
+	require.Contains(t, refusal(t, "\"actor\"\t\"text\"\n\"a\"\t\"hi\"\n", "--verb post --backslashes escapes"), "not read together")
+
 	// Beyond the head of the file, a doubtful row is a bad row.
 	events, problems := read(header+strings.Repeat("a\tpost\t"+strings.Repeat("x", 100_000)+"\n", 11)+"a\tpost\t1\\n2\n", "")
 	require.Len(t, events, 11)
@@ -278,25 +282,26 @@ func TestABackslashThatCanOnlyBeTextIsKept(t *testing.T) {
 	require.Contains(t, problems[0], "--backslashes escapes")
 }
 
-// FuzzAdvice checks that, whatever a refused list holds, the flags of each line of advice get past the refusal.
+// FuzzAdvice checks that, whatever the names of a table's columns, each line of advice gives flags that read its rows.
 func FuzzAdvice(f *testing.F) {
-	for _, seed := range []string{"fan,leader\na,b\n", "id;user_id;x y\n1;2;3\n", "% c\n1 2 3 1700000000\n", "a@b\n", "1\\\\\t2\n", "1::2::3\n"} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, text string) {
-		events, problems := read(text, codecs.Follow)
-		requireAcceptable(t, events)
-		if len(events) > 0 || len(problems) != 1 {
-			return
+	f.Add("fan", "leader", "")
+	f.Add("id", "user_id", "x y")
+	f.Add("Who, (id)", "=", "%")
+	f.Fuzz(func(t *testing.T, first, second, third string) {
+		if strings.ContainsAny(first+second+third, "\r\n\t;|") {
+			return // The file would have other lines or another separator.
 		}
-		for _, line := range strings.Split(problems[0], "\n")[1:] {
-			start := strings.LastIndex(line, ", add ")
-			if start < 0 {
+		var text strings.Builder
+		require.NoError(t, csv.NewWriter(&text).WriteAll([][]string{{first, second, third}, {"5", "6", "7"}, {"6", "7", "8"}}))
+		_, problems := read(text.String(), codecs.Follow)
+		for _, line := range strings.Split(strings.Join(problems, "\n"), "\n") {
+			start := strings.LastIndex(line, ", add --")
+			if start < 0 || !strings.HasPrefix(line, "if ") {
 				continue
 			}
-			events, again := readWith(text, flagged(t, "--verb follow "+line[start+len(", add "):]))
+			events, again := readWith(text.String(), flagged(t, "--verb follow"+line[start+len(", add"):]))
 			requireAcceptable(t, events)
-			require.NotContains(t, strings.Join(again, "\n"), "add --map", "after: %s", line)
+			require.NotContains(t, strings.Join(again, "\n"), ", add --", "after: %s", line)
 		}
 	})
 }

@@ -26,7 +26,7 @@ func (t *table) event(row []string) (codecs.Event, error) {
 			return codecs.Event{}, fmt.Errorf("expected %d columns, found %d: quote a cell that holds %q", len(t.fields), len(row), t.separator)
 		case t.fields[i] == "":
 			return codecs.Event{}, fmt.Errorf("%q has no name in the header: %s", unnamed(i), mapAdvice)
-		case t.fields[i] != "content" && trimmed == "NULL":
+		case t.fields[i] != "content" && t.isNull(i, trimmed):
 			continue
 		case t.fields[i] != "content" || t.padded:
 			cell = trimmed
@@ -54,6 +54,16 @@ func (t *table) event(row []string) (codecs.Event, error) {
 		e.PublishAt, e.Given = codecs.Undated, e.Given|codecs.HasPublishAt
 	}
 	return e, err
+}
+
+// isNull reports whether a cell is a program's word for a missing value. All but SQL's may also be names, so they count
+// only among ids that are numbers.
+func (t *table) isNull(index int, cell string) bool {
+	if cell == "NULL" {
+		return true
+	}
+	isNumericID := index < len(t.numeric) && t.numeric[index] && strings.HasSuffix(t.fields[index], "Id") && !strings.HasPrefix(t.fields[index], metaPrefix)
+	return isNumericID && slices.Contains([]string{"na", "n/a", "nan", "none", "null", "<na>"}, strings.ToLower(cell))
 }
 
 // shifted reports whether cells after the content may be the rest of it.

@@ -26,7 +26,7 @@ func (t *table) edge(row []string) (codecs.Event, error) {
 		return e, fmt.Errorf("expected %d columns, found %d", len(t.fields), len(row))
 	}
 	for i, id := range row {
-		if id == `\N` || id == "NULL" {
+		if id == `\N` || t.isNull(i, id) {
 			return e, errors.New("an id is missing")
 		}
 		if err := checkNotMangled(id); err != nil {

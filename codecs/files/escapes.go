@@ -72,10 +72,13 @@ func (t *table) checkBackslashes(from *text) error {
 	if t.Backslashes == Escapes && t.separator != '\t' {
 		return errors.New("escapes are read only in tab-separated files: leave --backslashes out")
 	}
-	if !bytes.Contains(from.head, []byte(`\`)) {
+	if t.Backslashes != Escapes && !bytes.Contains(from.head, []byte(`\`)) {
 		return nil
 	}
 	for l := range from.headLines() {
+		if t.Backslashes == Escapes && l.number == t.after && l.text[0] == '"' {
+			return fmt.Errorf("line %d: quotes and escapes are not read together: export the table without one of them", l.number)
+		}
 		isCutShort := len(from.head) == headBytes && l.offset+len(l.text) == headBytes
 		if l.number > t.after && !isCutShort && t.mayBeEscaped(l.text) {
 			return fmt.Errorf("line %d: %w", l.number, errBackslashes)

@@ -52,6 +52,7 @@ func TestEdgeListsAsPeopleSaveThem(t *testing.T) {
 	require.NoError(t, err)
 	for _, text := range []string{
 		zipped(t, clean), utf16, "\ufeff" + clean, "# a comment\n\n" + clean + "\n\n",
+		"sep=,\n1,2\n1,3\nZoë,1", "```tsv\n" + clean + "```\n", "%% a comment\n% 3\n" + clean,
 		"1,2\r\n1,3\r\nZoë,1", "1;2\r1;3\rZoë;1\r", "1 2\n  1   3\nZoë 1 \n", "1|2\n1|3\nZoë|1\n", "1, 2\n1, 3\nZoë, 1\n",
 		"\"1\",\"2\"\n\"1\",3\n,\nZoë,1,,\n", "Follower ID,Followee ID\n1,2\n1,3\nZoë,1\n", "target,source\n2,1\n3,1\n1,Zoë\n",
 		"Follows of March,\nExported today,by hand\n,\nfollower,followee\n1,2\n1,3\nZoë,1\n", "user_id\tfollower_id\n2\t1\n3\t1\n1\tZoë\n",
@@ -75,6 +76,8 @@ func TestWhatCannotBeReadIsNamed(t *testing.T) {
 		{"1,2\nZo\xeb,3\n", codecs.Follow, 1, "line 2: actorId: is not valid UTF-8"},
 		{"1,2\n1.23457E+17,3\n", codecs.Follow, 1, `line 2: "1.23457E+17" looks like an id that a spreadsheet`},
 		{"1,2\n4,3.0\n", codecs.Follow, 1, `line 2: "3.0" looks like an id that a spreadsheet`},
+		{"1,2\n3,4\n5,NA\n", codecs.Follow, 2, "line 3: an id is missing"},
+		{"actor,verb\n1,post\n2,post\nNaN,post\n", "", 2, "line 4: actorId: is required"},
 		{"1,2\n#N/A,3\n", codecs.Follow, 1, `line 2: "#N/A" is a spreadsheet's error`},
 		{"PK\x03\x04\x14\x00", "", 0, "save a workbook as CSV"},
 		{"# a comment\n[\n" + post + ",\n\n  {\n}," + post + "]", "", 2, "line 5, item 2: actorId: is required"},
@@ -177,13 +180,19 @@ func TestEveryFormatStreams(t *testing.T) {
 }
 
 func FuzzRead(f *testing.F) {
-	for _, seed := range []string{"1\t2\n3\t4\n", "title\nfollower;followee\r\"a\";b\r", "\xff\xfe1\x00,\x002\x00",
-		sample(f, "events.jsonl"), sample(f, "events.json"), sample(f, "events.csv")} {
-		f.Add(seed, true)
-		f.Add(seed, false)
+	flags := []string{
+		"", "--verb follow", "--verb block --actor me", "--backslashes escapes", "--verb post --actor me --map column1=content",
+		"--verb like --map column1=actorId --map column2=objectId --map column3=publishAt",
 	}
-	f.Fuzz(func(t *testing.T, text string, edges bool) {
-		events, _ := read(text, map[bool]codecs.Verb{true: codecs.Follow}[edges])
+	for _, seed := range []string{"1\t2\n3\t4\n", "title\nfollower;followee\r\"a\";b\r", "\xff\xfe1\x00,\x002\x00", "% c\n1::2::1700000000\n",
+		"actor\tverb\ttext\na\tpost\t1\\n\\\n2\n", "Account address\na@b\n", sample(f, "events.jsonl"), sample(f, "events.json"), sample(f, "events.csv"),
+		`{"type":"Note","attributedTo":"a","cc":"Public","published":"2026-01-31T12:00:00Z"}`} {
+		for i := range flags {
+			f.Add(seed, uint8(i))
+		}
+	}
+	f.Fuzz(func(t *testing.T, text string, choice uint8) {
+		events, _ := readWith(text, flagged(t, flags[int(choice)%len(flags)]))
 		requireAcceptable(t, events)
 	})
 }

@@ -29,7 +29,7 @@ func findTable(sample []line, o Options) (*table, error) {
 	candidates := separators
 	if o.Verb.MayBeUndated() {
 		separator, _ := shapeOf(sample)
-		candidates += string(separator)
+		candidates = string(separator) + separators
 	}
 	for i, l := range sample {
 		for _, separator := range candidates {

@@ -15,7 +15,7 @@ import (
 // by white space, and databases' dumps.
 func (t *table) lineRows(from *text) events {
 	return func(yield func(codecs.Event, error) bool) {
-		from.keepsCR = t.Backslashes == Escapes
+		from.keepsCR = t.Backslashes == Escapes && bytes.Contains(from.head, []byte("\n")) // MySQL does not escape a CR.
 		for {
 			l, err := t.nextLine(from)
 			if err != nil {

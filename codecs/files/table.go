@@ -22,6 +22,7 @@ type table struct {
 	names     []string // as the header has them
 	fields    []string // "" for a column without a name
 	padded    bool     // white space stands around the separators
+	numeric   []bool   // for each column, whether it begins with numbers
 	// headerless is set if the columns have only numbers for names.
 	headerless bool
 	// distrustsNames is set if nothing but their spelling says that the rows are ids, so that a header may yet come.
@@ -31,6 +32,10 @@ type table struct {
 var errNotUTF8 = errors.New("is not valid UTF-8: save the file as CSV UTF-8")
 
 func (t *table) rows(from *text) events {
+	first := t.cellsOf(slices.DeleteFunc(from.sample(), func(l line) bool { return l.number <= t.after }))
+	for i := range t.fields {
+		t.numeric = append(t.numeric, most(column(first, i), number.MatchString))
+	}
 	if t.isEdgeList() || t.Backslashes == Escapes || !strings.ContainsRune(separators, t.separator) {
 		return t.lineRows(from)
 	}

@@ -42,11 +42,11 @@ type line struct {
 	text   []byte // valid until the next line
 }
 
-// isBlank reports whether a line is empty or a comment.
+// isBlank reports whether a line is empty, a comment, the fence of a Markdown block, or Excel's hint at the separator.
 func (t *text) isBlank(l line) bool {
 	text := bytes.TrimSpace(l.text)
 	switch {
-	case len(text) == 0:
+	case len(text) == 0, bytes.HasPrefix(text, []byte("```")), len(text) <= len("sep=,") && bytes.HasPrefix(text, []byte("sep=")):
 		return true
 	case text[0] == '%': // An id may begin with one too, as %C3%A9mile does.
 		return t.percentComments && (len(text) == 1 || strings.ContainsRune("% \t", rune(text[1])))
