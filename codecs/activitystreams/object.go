@@ -53,11 +53,12 @@ func parse(text []byte) (object, error) {
 		value, err = readRepeating(jsontext.NewDecoder(bytes.NewReader(text), jsontext.AllowDuplicateNames(true)))
 	}
 	var syntax *jsontext.SyntacticError
-	if errors.As(err, new(codecs.Invalid)) {
+	switch {
+	case errors.As(err, new(codecs.Invalid)):
 		return nil, err
-	} else if errors.As(err, &syntax) {
+	case errors.As(err, &syntax):
 		return nil, invalid(fmt.Sprintf("%.64s", syntax.JSONPointer.LastToken()), "not valid JSON: %v", syntax.Err)
-	} else if err != nil {
+	case err != nil:
 		return nil, invalid("", "holds a number that is too large")
 	}
 	members, ok := value.(map[string]any)

@@ -69,6 +69,6 @@ func TestAModeratorsRemovalIsSentWithAWarning(t *testing.T) {
 			}
 		}
 		require.Equal(t, []codecs.Verb{codecs.Delete}, verbs, document)
-		require.Equal(t, warned, warning.Cause == activitystreams.Removal{ActorID: "m", ObjectID: "n"}, document)
+		require.Equal(t, warned, errors.Is(warning.Cause, activitystreams.Removal{ActorID: "m", ObjectID: "n"}), document)
 	}
 }
