@@ -85,7 +85,8 @@ func (c *Context) Offset() int64 {
 // Attempt returns 1 on a record's first try, and one more after each plain error.
 func (c *Context) Attempt() int { return c.task.failures + 1 }
 
-// Deleted reports whether the record, from [Table.Changes], says that its key was deleted. Its value is then zero.
+// Deleted reports whether the record, from [Table.Changes] or a [Deletable] stream, says that its key was deleted. Its
+// value is then zero.
 func (c *Context) Deleted() bool { return c.deleted }
 
 // Header returns the value of one of the record's headers, or nil. Headers, W3C traceparent among them, are copied to

@@ -26,10 +26,11 @@ type Record[V any] struct {
 	Key     string
 	Value   V
 	Headers []Header
+	// Deleted says that the key of a table or of a [Deletable] stream is deleted. Value is then zero.
+	Deleted bool
 
 	// The rest is set on records that were read.
 
-	Deleted   bool // a table's key was deleted; Value is zero
 	Partition int32
 	Offset    int64 // rises with each change of a table's key, so it can serve as a version
 	Timestamp time.Time
@@ -48,9 +49,10 @@ func (s *Stream[V]) record(space keyspace, m *message) (r Record[V], err error) 
 	r = Record[V]{Key: string(m.Key), Headers: publicHeaders(m.Headers), Partition: m.Partition, Offset: m.Offset, Timestamp: m.Timestamp}
 	if s.def.table != nil {
 		r.Key, _ = space.key(r.Key)
-		if r.Deleted = m.Value == nil; r.Deleted {
-			return r, nil
-		}
+	}
+	if m.Value == nil && s.def.deletable {
+		r.Deleted = true
+		return r, nil
 	}
 	if r.Value, err = s.codec.Parse(m.Value); err != nil {
 		err = undecodable(s.def, err)
@@ -102,7 +104,10 @@ func (s *Stream[V]) publish(ctx context.Context, host Host, records []Record[V],
 	encoded := broker.Records{}
 	for i, r := range records {
 		out := broker.Record{Key: []byte(r.Key)}
-		if out.Value, err = s.codec.Append([]byte{}, r.Value); err != nil {
+		if !r.Deleted || !s.def.deletable {
+			out.Value, err = s.codec.Append([]byte{}, r.Value)
+		}
+		if err != nil {
 			return fmt.Errorf("encode a record for %s: %w", s.def.name, err)
 		}
 		for _, h := range r.Headers {

@@ -36,6 +36,7 @@ type streamShape struct {
 	external    bool
 	foreign     bool
 	compacted   bool
+	deletable   bool // a record without a value deletes its key
 	enforced    bool // the retention is set on a topic that exists, too
 	snappy      bool
 }
@@ -80,6 +81,15 @@ func Snappy() StreamOption { return func(d *streamDef) { d.snappy = true } }
 
 // Compacted keeps the last record of each key for ever.
 func Compacted() StreamOption { return func(d *streamDef) { d.compacted, d.retention = true, 0 } }
+
+// Deletable is [Compacted] for a stream whose keys can also be deleted, by publishing a [Record] that is Deleted. Its
+// handlers must ask [Context.Deleted].
+func Deletable() StreamOption {
+	return func(d *streamDef) {
+		Compacted()(d)
+		d.deletable = true
+	}
+}
 
 // WithTime returns the same stream with event time read from its values. lateness is how far out of order they may
 // be: the watermark trails the newest time by that much.

@@ -42,7 +42,7 @@ func (t *Table[V]) Codec() Codec[V] { return t.codec }
 // Changes returns the table's changelog as a stream that other processors and sinks can read. It holds at least the
 // latest value of each key, for ever; values in between may be left out. See [Context.Deleted].
 func (t *Table[V]) Changes() *Stream[V] {
-	shape := streamShape{name: t.def.name, codec: t.def.codec, compacted: true}
+	shape := streamShape{name: t.def.name, codec: t.def.codec, compacted: true, deletable: true}
 	return &Stream[V]{def: &streamDef{streamShape: shape, table: t.def, lateness: defaultLateness, spell: t.def.spell}, codec: t.codec}
 }
 

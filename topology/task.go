@@ -125,7 +125,7 @@ func (t *task) handle(m *message, now time.Time) error {
 	handled := false
 	if in != nil {
 		t.ctx.begin(m, key, m.Timestamp.UnixMicro())
-		t.ctx.deleted = m.Value == nil && in.stream.table != nil
+		t.ctx.deleted = m.Value == nil && in.stream.deletable
 		var err error
 		if handled, err = t.attempt(unitOf(m), func() error { return in.handle(&t.ctx, m.Value) }); err != nil {
 			return err

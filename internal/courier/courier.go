@@ -84,6 +84,9 @@ func (c *Courier) Open(host topology.Host, feeds *views.Feeds, logger *slog.Logg
 	}
 	c.ready.Store(c.driven)
 	close(c.opened)
+	if !c.driven {
+		c.running.Go(c.expireRegularly)
+	}
 	return nil
 }
 

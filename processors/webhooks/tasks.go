@@ -18,8 +18,8 @@ const TendEvery = 2 * time.Second
 var (
 	taskCodec = codecs.Binary[Task]()
 
-	// Checkpoints is the source of truth for tasks: plain records, each the whole of a task.
-	Checkpoints = topology.NewStream("webhook_tasks", taskCodec, topology.External(), topology.Compacted())
+	// Checkpoints is the source of truth for tasks: plain records, each the whole of a task or its deletion.
+	Checkpoints = topology.NewStream("webhook_tasks", taskCodec, topology.External(), topology.Deletable())
 	// Tasks holds each webhook's live delivery under the webhook's id, and each replay job under its own.
 	Tasks = topology.NewTable("webhook-tasks", taskCodec)
 
@@ -157,6 +157,15 @@ func tendWithin(ctx *topology.Context, task string, b backlog, within time.Durat
 	backlogs.Set(ctx, task, b)
 }
 
+// forget deletes all that is known of a task.
+func forget(ctx *topology.Context, task string) {
+	if due := backlogs.Get(ctx, task).due; due != 0 {
+		tend.Cancel(ctx, task, due.Time())
+	}
+	backlogs.Delete(ctx, task)
+	Tasks.Delete(ctx, task)
+}
+
 // dispatcher gives each task to the instance that owns its partition. Handlers never wait for an endpoint: they keep a
 // timer for each task with work left, and the courier works on it for as long as that timer keeps firing here. When an
 // instance falls silent, its partitions and their timers move, and the work with them.
@@ -171,6 +180,10 @@ func dispatcher(log *topology.Stream[codecs.Event], courier Courier) topology.Gr
 			return nil
 		}),
 		topology.Input(Checkpoints, func(ctx *topology.Context, id string, t Task) error {
+			if ctx.Deleted() {
+				forget(ctx, id)
+				return nil
+			}
 			old := Tasks.Get(ctx, id)
 			if old.Outranks(&t) || old.State == Completed || old.State == Failed {
 				return nil
