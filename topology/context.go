@@ -162,7 +162,7 @@ func (c *Context) emit(to *route, key string, data []byte) {
 		stamp := &sarama.RecordHeader{Key: []byte(timeHeader), Value: binary.BigEndian.AppendUint64(nil, uint64(c.time))}
 		record.Headers = append(slices.Clip(record.Headers), stamp)
 	}
-	c.fail(checkSize(to.name, record.Size(), to.maxBytes))
+	c.fail(checkSize(to.name, record.Size(), c.task.limits.slots[to.slot]))
 	c.emitted = append(c.emitted, output{to.slot + int(partitionOf(key, to.partitions)), record})
 }
 
@@ -195,7 +195,7 @@ func (c *Context) set(table *tableDef, key string, data []byte) {
 		c.undeclared("writes", table.name, "Persist")
 		return
 	}
-	c.fail(checkSize(table.name, len(own.keyspace)+len(key)+broker.Record{Value: data, Headers: c.headers}.Size(), MaxRecordBytes))
+	c.fail(checkSize(table.name, len(own.keyspace)+len(key)+broker.Record{Value: data, Headers: c.headers}.Size(), c.task.limits.changelog))
 	c.task.state.set(own, key, data, c.headers)
 	if table.ttl > 0 && data != nil {
 		c.renew(table, key)

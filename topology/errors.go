@@ -56,7 +56,8 @@ type DeadLetter struct {
 	Key     []byte   `json:"key"`
 	Value   []byte   `json:"value"`
 	Headers []Header `json:"headers,omitempty"`
-	// Truncated is set if key, value and headers together were over 8 MiB. The whole record is still at its offset.
+	// Truncated is set if the letter would have been larger than Kafka lets its topic take. The whole record is still at
+	// its offset, from where [Runtime.Replay] reads it.
 	Truncated bool `json:"truncated,omitempty"`
 }
 
@@ -65,31 +66,38 @@ const (
 	MaxRecordBytes = 1_000_000
 
 	deadLetterRetention = 14 * 24 * time.Hour
-	maxDeadLetterBytes  = 8 << 20
+	maxDeadLetterBytes  = 16 << 20 // if Kafka allows it
 	maxCauseBytes       = 16 << 10
 )
 
 // DeadLetters is the dead-letter queue of every group, keyed by the group's name and kept for 14 days.
 // It outlasts generations. [Letters] lists what is still open.
 var DeadLetters = NewStream("dead-letters", JSON[DeadLetter](), External(), Partitions(1), Retention(deadLetterRetention),
-	func(d *streamDef) { d.maxBytes = 2 * maxDeadLetterBytes })
+	func(d *streamDef) { d.maxBytes = maxDeadLetterBytes })
 
 func (c *Context) deadLetter(letter DeadLetter) {
 	letter.Version, letter.Processor, letter.Time = 1, c.task.plan.name, c.Now().UTC()
 	letter.Generation = c.task.plan.layout.config.Generation
-	letter.Cause = letter.Cause[:min(len(letter.Cause), maxCauseBytes)]
-	size := len(letter.Key) + len(letter.Value)
-	for _, h := range letter.Headers {
-		size += 6*len(h.Key) + len(h.Value) + 32 // JSON may spell a byte of text in six.
-	}
-	if size > maxDeadLetterBytes {
-		letter.Key, letter.Value = letter.Key[:min(len(letter.Key), 1<<10)], letter.Value[:min(len(letter.Value), 1<<20)]
-		letter.Headers, letter.Truncated = nil, true
-	}
+	letter.fit(c.task.limits.slots[c.task.plan.dead.slot])
 	headers := c.headers
 	c.headers = nil // They are in the letter, and may be what was wrong.
 	DeadLetters.emit(c, c.task.plan.dead, letter.Processor, letter)
 	c.headers = headers
+}
+
+// fit cuts a letter down until it is sure to take at most so many bytes as JSON, which spells 3 bytes in 4, and may spell
+// a byte of text in 6.
+func (l *DeadLetter) fit(limit int) {
+	l.Cause = l.Cause[:min(len(l.Cause), maxCauseBytes, limit/32)]
+	size := 2<<10 + 6*len(l.Cause) + (len(l.Key)+len(l.Value))*4/3 // Names and numbers take less than 2 KiB.
+	for _, h := range l.Headers {
+		size += 6*len(h.Key) + len(h.Value)*4/3 + 32
+	}
+	if size > limit {
+		l.Key = l.Key[:min(len(l.Key), 1<<10)]
+		l.Value = l.Value[:min(len(l.Value), 1<<20, limit/4)]
+		l.Headers, l.Truncated = nil, true
+	}
 }
 
 // backoff is the pause after a number of failures in a row.

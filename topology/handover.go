@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"sync"
 
+	"github.com/IBM/sarama"
+
 	"github.com/freshetfeed/freshet/topology/internal/broker"
 )
 
@@ -87,9 +89,9 @@ func (r *Runtime) Generations(ctx context.Context) ([]int, error) {
 }
 
 func (r *Runtime) derivedTopics(ctx context.Context) (map[int][]string, error) {
-	all, err := r.client.TopicIDs(ctx, nil)
+	all, err := r.client.AllTopics(ctx)
 	derived, topics := regexp.MustCompile(`^`+r.layout.config.Namespace+`\.g(\d+)\.`), map[int][]string{}
-	for name := range all {
+	for _, name := range all {
 		if match := derived.FindStringSubmatch(name); match != nil {
 			generation, _ := strconv.Atoi(match[1])
 			topics[generation] = append(topics[generation], name)
@@ -98,13 +100,33 @@ func (r *Runtime) derivedTopics(ctx context.Context) (map[int][]string, error) {
 	return topics, err
 }
 
-// Drop deletes the topics of a generation that no instance runs any more.
+// ErrExpiring says that Kafka has refused to delete some topics, but will discard their records within minutes.
+var ErrExpiring = errors.New("their records have been set to expire within minutes")
+
+// Drop deletes the topics of a generation that no instance runs any more. If Kafka refuses that, it has their records
+// expire, and returns an error that wraps [ErrExpiring]. Each such error names its fix.
 func (r *Runtime) Drop(ctx context.Context, generation int) error {
 	topics, err := r.derivedTopics(ctx)
 	if len(topics[generation]) == 0 {
 		return err
 	}
-	return r.client.DeleteTopics(ctx, topics[generation])
+	denial := r.client.DeleteTopics(ctx, topics[generation])
+	if !broker.Refused(denial) {
+		return denial
+	}
+	prefix := derivedName(r.layout.config.Namespace, generation, "")
+	fix := "grant Delete on them, or delete them yourself"
+	if errors.Is(denial, sarama.ErrTopicDeletionDisabled) {
+		fix = "set delete.topic.enable=true on the brokers"
+	}
+	topics, err = r.derivedTopics(ctx) // Some may have been deleted.
+	if err == nil {
+		err = r.client.Expire(ctx, topics[generation])
+	}
+	if err != nil {
+		return fmt.Errorf("the topics %s* can be neither deleted (%w) nor emptied (%w), so text that is erased from now on stays in them: %s", prefix, denial, err, fix)
+	}
+	return fmt.Errorf("the topics %s* cannot be deleted (%w), so %w; to be rid of the topics too, %s", prefix, denial, ErrExpiring, fix)
 }
 
 // ErrReplaced says that a topic or a store is no longer the one that a runtime started with.
@@ -125,16 +147,11 @@ func (r *Runtime) Intact(ctx context.Context) error {
 			return damaged{err}
 		}
 	}
-	ids, err := r.client.TopicIDs(ctx, slices.Collect(maps.Keys(r.topicIDs)))
-	if err != nil {
-		return err
+	replaced, err := r.client.Replaced(ctx, r.topicIDs)
+	if replaced != "" {
+		return fmt.Errorf("topic %s %w", replaced, ErrReplaced)
 	}
-	for topic, id := range r.topicIDs {
-		if ids[topic] != id {
-			return fmt.Errorf("topic %s %w", topic, ErrReplaced)
-		}
-	}
-	return nil
+	return err
 }
 
 // TopicID names one incarnation of a topic.
@@ -142,15 +159,25 @@ type TopicID struct {
 	Name, ID string
 	// Derived is set if the topic belongs to the generation, and Truth if it holds the tables of a source of truth.
 	Derived, Truth bool
+
+	identity broker.Identity
 }
 
+// Is reports whether this is the topic that had an ID at an earlier start. The two can differ: on a cluster that gives
+// topics no ids, an ID is made of a setting of the topic, and the cluster may have been upgraded since.
+func (t TopicID) Is(earlier string) bool { return t.identity.Is(earlier) }
+
 func (r *Runtime) identities() (all []TopicID) {
+	add := func(topic string, derived, truth bool) {
+		identity := r.topicIDs[topic]
+		all = append(all, TopicID{Name: topic, ID: identity.String(), Derived: derived, Truth: truth, identity: identity})
+	}
 	for _, s := range r.layout.streams {
-		all = append(all, TopicID{Name: r.layout.topic(s), ID: r.topicIDs[r.layout.topic(s)], Derived: !s.external})
+		add(r.layout.topic(s), !s.external, false)
 	}
 	for _, p := range r.layout.plans {
 		if len(p.tables) > 0 {
-			all = append(all, TopicID{p.changelog, r.topicIDs[p.changelog], !p.sourceOfTruth, p.sourceOfTruth})
+			add(p.changelog, !p.sourceOfTruth, p.sourceOfTruth)
 		}
 	}
 	return all

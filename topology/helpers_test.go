@@ -43,8 +43,12 @@ func drive(t testing.TB, parts ...topology.Part) *topology.Driver {
 
 // onKafka returns the configuration of an instance in a new namespace.
 func onKafka(t testing.TB) topology.Config {
+	return onBrokers(t, testenv.Kafka(t))
+}
+
+func onBrokers(t testing.TB, brokers []string) topology.Config {
 	return topology.Config{
-		Brokers: testenv.Kafka(t), Namespace: testenv.Namespace(t), Dir: t.TempDir(), SessionTimeout: 3 * time.Second,
+		Brokers: brokers, Namespace: testenv.Namespace(t), Dir: t.TempDir(), SessionTimeout: 3 * time.Second,
 		Logger: slog.New(slog.NewTextHandler(t.Output(), nil)),
 	}
 }

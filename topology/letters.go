@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -82,7 +83,7 @@ func (p *plan) message(letter Letter) (*message, error) {
 	case letter.Timer != "":
 		return nil, errors.New("it is a timer, not a record")
 	case letter.Truncated:
-		return nil, errors.New("it was too large to be kept whole")
+		return nil, errors.New("it was too large to be kept whole, and its topic no longer has it")
 	case from == nil:
 		return nil, fmt.Errorf("%s does not read %s", p.name, m.Topic)
 	}
@@ -90,6 +91,23 @@ func (p *plan) message(letter Letter) (*message, error) {
 		m.Headers = append(m.Headers, &sarama.RecordHeader{Key: []byte(h.Key), Value: h.Value})
 	}
 	return m, nil
+}
+
+// whole completes a truncated letter from the topic that its record came from, if that still has it.
+func (r *Runtime) whole(ctx context.Context, letter Letter) (Letter, error) {
+	_, ours := r.topicIDs[letter.Topic]
+	if !ours || letter.Offset < 0 {
+		return letter, nil
+	}
+	origin := broker.Partition{Topic: letter.Topic, Index: letter.Partition}
+	err := r.read(ctx, origin, letter.Offset, letter.Offset+1, func(m *message) bool {
+		// A topic that was made again has other records at the same offsets.
+		if m.Timestamp.Equal(letter.Timestamp) && bytes.HasPrefix(m.Value, letter.Value) {
+			letter.Key, letter.Value, letter.Headers, letter.Truncated = m.Key, m.Value, publicHeaders(m.Headers), false
+		}
+		return false
+	})
+	return letter, err
 }
 
 // Replayed is what became of a dead letter that was to be replayed.
@@ -114,6 +132,11 @@ func (r *Runtime) Replay(ctx context.Context, ids ...int64) (outcomes []Replayed
 			continue
 		}
 		p := r.layout.plan(letter.Processor)
+		if letter.Truncated {
+			if letter, err = r.whole(ctx, letter); err != nil {
+				return nil, err
+			}
+		}
 		if m, err := p.message(letter); err != nil {
 			outcomes = append(outcomes, Replayed{letter.ID, err.Error()})
 		} else if w := p.member.Load().working()[m.Partition]; w != nil {

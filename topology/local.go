@@ -57,7 +57,7 @@ func (r *Runtime) taskDir(p *plan, topic string, partition int32) string {
 
 // copyName changes with the topic's id and with the choice of tables, since a copy of anything else would be wrong.
 func (r *Runtime) copyName(topic string, tables []*tableDef) string {
-	identity := []string{r.topicIDs[topic]}
+	identity := []string{r.topicIDs[topic].Lineage()}
 	for _, table := range tables {
 		identity = append(identity, table.name)
 	}

@@ -13,6 +13,16 @@ type posting struct {
 }
 
 func (r *Runtime) publish(ctx context.Context, records broker.Records) error {
+	for p, runs := range records { // One that Kafka refused would fail the calls that share its request.
+		room := r.limits.Room(p.Topic)
+		for _, run := range runs {
+			for _, record := range run {
+				if err := checkSize(p.Topic, record.Size(), room); err != nil {
+					return err
+				}
+			}
+		}
+	}
 	post := &posting{records, make(chan error, 1)}
 	return exchange(ctx, r.life, r.posts, post, post.done)
 }

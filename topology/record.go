@@ -128,13 +128,6 @@ func (s *Stream[V]) publish(ctx context.Context, host Host, records []Record[V],
 	return host.publish(ctx, encoded)
 }
 
-func checkSize(name string, size, limit int) error {
-	if size > limit {
-		return Permanent(fmt.Errorf("a record of %d bytes for %s is over the limit of %d", size, name, limit))
-	}
-	return nil
-}
-
 // Read yields the committed records that a stream holds now, partition by partition. An undecodable record is yielded
 // with its error, and the reading goes on.
 func (s *Stream[V]) Read(ctx context.Context, host Host) iter.Seq2[Record[V], error] {

@@ -30,7 +30,9 @@ type Runtime struct {
 	started                time.Time
 	client                 *broker.Client
 	cache                  *store.Cache
-	topicIDs               map[string]string
+	topicIDs               map[string]broker.Identity
+	limits                 broker.Limits
+	warning                atomic.Value        // a string; see [Runtime.Warnings]
 	replicas               map[string]*replica // by changelog
 	held                   sync.Map            // the hold of each *worker whose handler keeps failing
 	posts                  chan *posting
@@ -50,9 +52,28 @@ const sharedLines = 8
 var errClosed = errors.New("the topology is stopping")
 
 // Start creates the topics that are missing and starts every group and view. It refuses topics of the wrong shape
-// and groups whose history is gone. It returns before tables are restored: [Runtime.Sync] waits for that. ctx bounds
-// only the start.
-func Start(ctx context.Context, t *Topology, config Config) (_ *Runtime, err error) {
+// and groups whose history is gone. It waits up to 2 minutes for a cluster that is down or still starting, and returns
+// before tables are restored: [Runtime.Sync] waits for that. ctx bounds only the start.
+func Start(ctx context.Context, t *Topology, config Config) (*Runtime, error) {
+	deadline := time.Now().Add(startPatience)
+	for attempt := 1; ; attempt++ {
+		r, err := startOnce(ctx, t, config)
+		if !broker.Unavailable(err) || time.Now().After(deadline) {
+			return r, err
+		}
+		if attempt%10 == 1 {
+			config.withDefaults().Logger.Warn("waiting for Kafka", "brokers", config.Brokers, "error", err)
+		}
+		if !Sleep(ctx, min(backoff(attempt), time.Second)) {
+			return nil, errors.Join(context.Cause(ctx), err)
+		}
+	}
+}
+
+// startPatience covers a cluster that is started together with its clients, on a slow machine.
+const startPatience = 2 * time.Minute
+
+func startOnce(ctx context.Context, t *Topology, config Config) (_ *Runtime, err error) {
 	l, err := t.bind(config)
 	if err != nil {
 		return nil, err
@@ -74,7 +95,7 @@ func Start(ctx context.Context, t *Topology, config Config) (_ *Runtime, err err
 		return nil, err
 	}
 	r.client.Widen(sharedLines)
-	if r.topicIDs, err = r.client.EnsureTopics(ctx, l.topics()); err != nil {
+	if r.topicIDs, err = r.client.EnsureTopics(ctx, l.topics(), l.name("start", false)); err != nil {
 		return nil, err
 	}
 	if l.config.Vouch != nil {
@@ -104,6 +125,7 @@ func Start(ctx context.Context, t *Topology, config Config) (_ *Runtime, err err
 	}
 	r.pruneCopies(time.Now())
 	r.running.Go(r.runPruner)
+	r.running.Go(r.runReplicator)
 	r.running.Go(func() { r.runPublisher(publisher) })
 	r.running.Go(func() { r.runSyncs(r.syncs, l.plans) })
 	r.running.Go(func() {
@@ -135,7 +157,7 @@ func (r *Runtime) prepare(ctx context.Context, p *plan) error {
 	if p.target != nil {
 		var lineage []string
 		for _, from := range p.sources {
-			lineage = append(lineage, r.topicIDs[from.topic])
+			lineage = append(lineage, r.topicIDs[from.topic].Lineage())
 		}
 		id, err := p.target(ctx, digest(lineage...))
 		if err != nil {
@@ -204,6 +226,7 @@ func (r *Runtime) dial(adjust func(*sarama.Config)) (*broker.Client, error) {
 		return nil, err
 	}
 	r.closers, client.Snappy = append(r.closers, client.Close), map[string]bool{}
+	client.Limits = &r.limits
 	for _, s := range r.layout.streams {
 		client.Snappy[r.layout.topic(s)] = s.snappy
 	}

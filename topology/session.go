@@ -159,6 +159,7 @@ func (s *session) newWorker(partition int32, points map[broker.Partition]progres
 	}
 	share := load{max(p.maxRecords/peers, 1), max(p.maxBytes/peers, 1)}
 	w.peers = peers
+	w.limits = p.limits(s.runtime.limits.Room)
 	w.inbox.init(share)
 	w.outbox.limit, w.outbox.ready = share, s.ready
 	w.hangs, w.copies = maps.Clone(s.hangs), map[string]tableCopy{}

@@ -23,6 +23,8 @@ type task struct {
 	memos     map[any]any // what each Memo remembers
 	peers     int         // how many tasks of the group this instance runs
 
+	limits limits
+
 	ctx     Context
 	state   state
 	outbox  outbox
@@ -64,6 +66,7 @@ func newTask(life context.Context, p *plan, partition int32, db *store.DB, from 
 	t := &task{plan: p, partition: partition, life: life, now: now, watermark: noTime, scratch: []byte{}, written: map[*message]bool{}, memos: map[any]any{}}
 	t.ctx.task = t
 	t.peers = int(p.partitions)
+	t.limits = p.limits(func(string) int { return math.MaxInt })
 	if from[0].ledger != nil {
 		t.ledger = *from[0].ledger
 	}

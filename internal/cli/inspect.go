@@ -27,6 +27,9 @@ func (c *statusCommand) Run(p *program) error {
 		if t.row(fmt.Sprint("generation ", status.Generation)); status.Building != 0 {
 			t.row(fmt.Sprintf("generation %d is being built, with a lag of %d", status.Building, buildingLag(status)))
 		}
+		for _, warning := range warningsOf(status) {
+			t.row("warning: " + warning)
+		}
 		for _, in := range status.Instances {
 			t.row()
 			t.row(fmt.Sprintf("instance %s at %s (%s): %s", in.Name, in.URL, strings.Join(in.Roles, ", "), map[bool]string{true: "ready", false: "not ready"}[in.Ready]))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/freshetfeed/freshet/internal/control"
 	"github.com/freshetfeed/freshet/internal/server"
 	"github.com/freshetfeed/freshet/topology"
 	"github.com/freshetfeed/freshet/views"
@@ -68,20 +69,33 @@ func (c *rebuildCommand) Run(p *program) error {
 	}
 	began := time.Now()
 	rebuild, err := fetch[server.Rebuild](p, c.remote, http.MethodPost, "/admin/rebuild", server.Rebuild{Processor: c.Processor})
-	if err == nil {
-		to.reached = true
-		err = c.await(p, to, rebuild)
-	}
 	if err != nil {
 		return err
 	}
-	return report(p, c.operator, rebuild, func(t table) {
+	to.reached = true
+	left, err := c.await(p, to, rebuild)
+	if err != nil {
+		return err
+	}
+	if left != nil && left.State == control.Kept {
+		return fmt.Errorf("generation %d is live, but %s (the server keeps trying)", rebuild.Generation, left.Detail)
+	}
+	return report(p, c.operator, rebuilt{rebuild, left}, func(t table) {
 		t.row(fmt.Sprintf("rebuilt in %s; generation %d is live", time.Since(began).Round(100*time.Millisecond), rebuild.Generation))
+		if left != nil {
+			t.row("warning: " + left.Detail)
+		}
 	})
 }
 
-// await rides out a restart of the server, which goes on with the rebuild by itself.
-func (c *rebuildCommand) await(p *program, to *client, rebuild server.Rebuild) error {
+type rebuilt struct {
+	server.Rebuild
+	OldGenerations *control.Cleanup `json:"oldGenerations,omitempty"`
+}
+
+// await returns what --all has left of the old generation, if anything. It rides out a restart of the server, which goes
+// on with the rebuild by itself.
+func (c *rebuildCommand) await(p *program, to *client, rebuild server.Rebuild) (left *control.Cleanup, _ error) {
 	progress := p.progress()
 	defer progress.clear()
 	for polls := time.Duration(1); ; polls++ {
@@ -91,7 +105,7 @@ func (c *rebuildCommand) await(p *program, to *client, rebuild server.Rebuild) e
 			err = json.Unmarshal(text, &status)
 		}
 		if err != nil {
-			return fmt.Errorf("the server goes on with the rebuild, but: %w", err)
+			return nil, fmt.Errorf("the server goes on with the rebuild, but: %w", err)
 		}
 		lag := buildingLag(status)
 		for _, g := range status.Instances[0].Groups {
@@ -99,13 +113,32 @@ func (c *rebuildCommand) await(p *program, to *client, rebuild server.Rebuild) e
 				lag = g.Lag
 			}
 		}
-		// Under traffic a lag is never 0. The sync waits for the rest.
-		if !slices.ContainsFunc(status.Instances, func(in server.InstanceStatus) bool { return in.Generation < rebuild.Generation }) && (c.All || lag < 10_000) {
-			return to.sync(p)
+		behind := func(in server.InstanceStatus) bool { return in.Generation < rebuild.Generation }
+		switched := status.Generation >= rebuild.Generation && !slices.ContainsFunc(status.Instances, behind)
+		switch old := status.OldGenerations; {
+		case !switched || !c.All && lag >= 10_000: // Under traffic a lag is never 0. The sync waits for the rest.
+			progress.show(fmt.Sprintf("rebuilding: %d records wait", lag))
+		case !c.All:
+			return nil, to.sync(p)
+		case old != nil && old.State == control.Deleting:
+			progress.show("deleting the old generation")
+		default:
+			return old, to.sync(p)
 		}
-		progress.show(fmt.Sprintf("rebuilding: %d records wait", lag))
 		topology.Sleep(p, min(polls*100*time.Millisecond, time.Second))
 	}
+}
+
+// warningsOf returns what an operator should mend, each thing once however many instances see it.
+func warningsOf(status server.Status) (warnings []string) {
+	if old := status.OldGenerations; old != nil && old.Detail != "" {
+		warnings = append(warnings, old.Detail)
+	}
+	for _, in := range status.Instances {
+		warnings = append(warnings, in.Warnings...)
+	}
+	slices.Sort(warnings)
+	return slices.Compact(warnings)
 }
 
 type verifyCommand struct {

@@ -101,9 +101,9 @@ func (b *Board) Vouch(ctx context.Context, generation int, topics []topology.Top
 		switch id, seen := known[t.Name]; {
 		case !t.Truth && !t.Derived:
 			continue
-		case seen && id != t.ID && t.Truth:
-			return fmt.Errorf("topic %s was deleted, and nothing can derive it again: import an export into another --namespace", t.Name)
-		case seen && id != t.ID:
+		case seen && !t.Is(id) && t.Truth:
+			return fmt.Errorf("topic %s was deleted, and nothing can derive it again: import an export into another --namespace (it had the id %s, and the topic of that name now has %s)", t.Name, id, t.ID)
+		case seen && !t.Is(id):
 			lost = fmt.Errorf("%w: %s", ErrLost, t.Name)
 		}
 		ids[t.Name] = t.ID

@@ -3,8 +3,6 @@ package server
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 	"time"
 
 	"github.com/freshetfeed/freshet/internal/control"
@@ -156,18 +154,21 @@ func (s *Server) switchTo(ctx context.Context, old, next *stack) error {
 
 // lead finishes rebuilds and clears up after them, on one instance.
 func (s *Server) lead(ctx context.Context) {
-	for cleared, pause := 0, 100*time.Millisecond; topology.Sleep(ctx, pause); {
+	var cleanup *cleaner
+	for pause := 100 * time.Millisecond; topology.Sleep(ctx, pause); pause = 250 * time.Millisecond {
+		plan := s.board.Plan()
+		if cleanup == nil || cleanup.live != plan.Live {
+			cleanup = s.newCleaner(plan.Live)
+		}
 		var err error
-		switch plan := s.board.Plan(); {
+		switch {
 		case !s.roster.Leads():
 		case plan.Building != 0:
 			err = s.finishRebuild(ctx, plan)
-		case plan.Live != cleared:
-			if err = s.dropOldGenerations(ctx, plan.Live); err == nil {
-				cleared = plan.Live
-			}
+		default:
+			err = cleanup.step(ctx)
 		}
-		if pause = 250 * time.Millisecond; err != nil {
+		if err != nil {
 			s.log.Debug("a rebuild has to wait", "error", err)
 		}
 	}
@@ -187,35 +188,4 @@ func (s *Server) finishRebuild(ctx context.Context, plan control.Plan) error {
 		return nil
 	}
 	return s.board.GoLive(ctx, plan.Building, s.live.Load().Feeds.Settled())
-}
-
-func (s *Server) dropOldGenerations(ctx context.Context, live int) error {
-	generations, err := s.base.Generations(ctx)
-	old := slices.DeleteFunc(generations, func(g int) bool { return g >= live })
-	if err != nil || len(old) == 0 {
-		return err
-	}
-	running, err := s.running.Ask(ctx, struct{}{})
-	for name, theirs := range running {
-		if slices.ContainsFunc(theirs, func(g int) bool { return g < live }) {
-			return fmt.Errorf("instance %s still runs an old generation", name)
-		}
-	}
-	for _, generation := range old {
-		if err == nil {
-			err = s.dropGeneration(ctx, generation)
-		}
-	}
-	return err
-}
-
-func (s *Server) dropGeneration(ctx context.Context, generation int) error {
-	index, err := s.options.openIndex(generation)
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(index.Drop(ctx), index.Close(), s.redis.Drop(ctx, s.options.keyPrefix(generation))); err != nil {
-		return err
-	}
-	return s.base.Drop(ctx, generation) // Last, since the topics are what shows that it is there.
 }

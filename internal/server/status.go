@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/freshetfeed/freshet/internal/control"
 	"github.com/freshetfeed/freshet/topology"
 )
 
@@ -13,8 +14,10 @@ import (
 type Status struct {
 	Generation int `json:"generation"`
 	// Building is the generation that a rebuild is deriving, if one runs.
-	Building  int              `json:"building,omitzero"`
-	Instances []InstanceStatus `json:"instances"`
+	Building int `json:"building,omitzero"`
+	// OldGenerations is set while something is left of those before the live one.
+	OldGenerations *control.Cleanup `json:"oldGenerations,omitempty"`
+	Instances      []InstanceStatus `json:"instances"`
 }
 
 // InstanceStatus is the state of one instance.
@@ -26,6 +29,8 @@ type InstanceStatus struct {
 	Generation int      `json:"generation"`
 	// Services has "ok", or the error, for kafka, redis and search.
 	Services map[string]string `json:"services"`
+	// Warnings say what is wrong with the topics, each with its fix.
+	Warnings []string          `json:"warnings,omitempty"`
 	Settings Settings          `json:"settings"`
 	Groups   []topology.Status `json:"groups"`
 	// Building has the groups of the generation on standby.
@@ -40,7 +45,7 @@ const statusTimeout = 3 * time.Second
 // Status asks every instance, or while Kafka is down only this one.
 func (s *Server) Status(ctx context.Context) (Status, error) {
 	plan := s.board.Plan()
-	status := Status{Generation: plan.Live, Building: plan.Building}
+	status := Status{Generation: plan.Live, Building: plan.Building, OldGenerations: s.leftovers(plan.Live)}
 	brief, cancel := context.WithTimeout(ctx, 3*statusTimeout)
 	defer cancel()
 	reports, err := s.report.Ask(brief, struct{}{})
@@ -63,6 +68,7 @@ func (s *Server) instanceStatus(ctx context.Context, _ struct{}) (InstanceStatus
 		return status, nil
 	}
 	status.Generation, status.Settings = st.generation, s.settings()
+	status.Warnings = s.warnings(st)
 	for name, check := range map[string]func(context.Context) error{
 		"redis": st.config.Cache.Ping, "search": st.config.Index.Ping,
 		"kafka": func(ctx context.Context) (err error) {

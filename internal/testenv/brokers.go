@@ -22,11 +22,13 @@ type Brokers struct {
 	Nodes []*Broker
 	// Direct are addresses that pass no proxy.
 	Direct []string
+	// Guarded are the addresses that ask for the password of [BrokerSetup.User].
+	Guarded []string
 	// Routes are separate ways in, each with a proxy to every broker. A client that enters by one stays on it.
 	Routes [][]*Proxy
 }
 
-// Broker is both a broker and a controller.
+// Broker is a broker and, unless it is late, a controller.
 type Broker struct {
 	t       testing.TB
 	dir     string
@@ -42,6 +44,7 @@ offsets.topic.num.partitions=3
 transaction.state.log.num.partitions=3
 transaction.abort.timed.out.transaction.cleanup.interval.ms=1000
 group.initial.rebalance.delay.ms=0
+group.min.session.timeout.ms=1000
 group.coordinator.append.linger.ms=0
 broker.heartbeat.interval.ms=500
 broker.session.timeout.ms=4000
@@ -53,11 +56,34 @@ num.network.threads=1
 num.io.threads=2
 `
 
+const authorizerSettings = `authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
+super.users=User:ANONYMOUS
+sasl.enabled.mechanisms=PLAIN
+listener.name.guarded.plain.sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required user_%s="%s";`
+
+// BrokerSetup says how a cluster differs from the usual one.
+type BrokerSetup struct {
+	// Settings are lines of server.properties, which override the usual ones.
+	Settings []string
+	// User and Password add a listener with SASL PLAIN, and Kafka's standard authorizer. The user may do only what ACLs
+	// allow; a client of the other listeners may do everything.
+	User, Password string
+	// Late is how many brokers, the last ones, are left for the test to start. Only the others are controllers.
+	Late int
+}
+
 // StartBrokers returns once a cluster of some size answers.
 func StartBrokers(t testing.TB, size, routes int) *Brokers {
 	t.Helper()
+	return BrokerSetup{}.Start(t, size, routes)
+}
+
+// Start is [StartBrokers] with a setup.
+func (s BrokerSetup) Start(t testing.TB, size, routes int) *Brokers {
+	t.Helper()
+	early := size - s.Late
 	c, voters, controllers := &Brokers{Routes: make([][]*Proxy, routes)}, []string{}, []string{}
-	for id := range size {
+	for id := range early {
 		controllers = append(controllers, FreeAddr(t))
 		voters = append(voters, fmt.Sprint(id, "@", controllers[id]))
 	}
@@ -73,17 +99,32 @@ func StartBrokers(t testing.TB, size, routes int) *Brokers {
 			listeners, advertised = listeners+","+behind, fmt.Sprintf("%s,ROUTE%d://%s", advertised, i, proxy.Addr)
 			protocols += fmt.Sprintf(",ROUTE%d:PLAINTEXT", i)
 		}
+		var more []string
+		if s.User != "" {
+			guarded := FreeAddr(t)
+			c.Guarded = append(c.Guarded, guarded)
+			listeners += ",GUARDED://" + guarded
+			advertised += ",GUARDED://" + guarded
+			protocols += ",GUARDED:SASL_PLAINTEXT"
+			more = append(more, fmt.Sprintf(authorizerSettings, s.User, s.Password))
+		}
+		if id < early {
+			listeners += ",CONTROLLER://" + controllers[id]
+		} else {
+			more = append(more, "process.roles=broker")
+		}
 		settings := fmt.Appendf([]byte(brokerSettings), `node.id=%d
 log.dirs=data
 controller.quorum.voters=%s
-listeners=%s,CONTROLLER://%s
+listeners=%s
 advertised.listeners=%s
 listener.security.protocol.map=%s
-offsets.topic.replication.factor=%[7]d
-transaction.state.log.replication.factor=%[7]d
-transaction.state.log.min.isr=%[8]d
-min.insync.replicas=%[8]d
-`, id, strings.Join(voters, ","), listeners, controllers[id], advertised, protocols, size, max(size-1, 1))
+offsets.topic.replication.factor=%[6]d
+transaction.state.log.replication.factor=%[6]d
+transaction.state.log.min.isr=%[7]d
+min.insync.replicas=%[7]d
+%[8]s
+`, id, strings.Join(voters, ","), listeners, advertised, protocols, early, max(early-1, 1), strings.Join(append(more, s.Settings...), "\n"))
 		require.NoError(t, os.WriteFile(filepath.Join(b.dir, "settings"), settings, 0o600))
 		formats = append(formats, b.java("kafka.tools.StorageTool", "format", "--cluster-id", clusterID, "--config", "settings"))
 		c.Nodes, c.Direct = append(c.Nodes, b), append(c.Direct, direct)
@@ -91,12 +132,22 @@ min.insync.replicas=%[8]d
 	}
 	for i, b := range c.Nodes {
 		require.NoError(t, formats[i].Wait(), "format a broker: %s", b.log())
-		b.Start()
+		if i < early {
+			b.Start()
+		}
 	}
-	for _, b := range c.Nodes {
+	for _, b := range c.Nodes[:early] {
 		Await(t, "a broker to start", b.Started)
 	}
 	return c
+}
+
+// NeedBrokers skips a test that starts brokers of its own, unless the environment names Kafka's jars.
+func NeedBrokers(t testing.TB) {
+	t.Helper()
+	if os.Getenv("FRESHET_KAFKA_JARS") == "" {
+		t.Skip("FRESHET_KAFKA_JARS must name Kafka's jars: see scripts/services")
+	}
 }
 
 // SharedBroker returns routes to the one real broker that the environment names, and no nodes to kill.
@@ -139,7 +190,17 @@ func (b *Broker) log() []byte {
 	return text
 }
 
-// Start starts a broker that was killed, and does not wait for it.
+// Denials returns the lines in which the broker's authorizer has logged a denial since it was last started.
+func (b *Broker) Denials() (lines []string) {
+	for line := range strings.Lines(string(b.log())) {
+		if strings.Contains(line, " is Denied ") {
+			lines = append(lines, line)
+		}
+	}
+	return lines
+}
+
+// Start starts a broker that is late or was killed, and does not wait for it.
 func (b *Broker) Start() { b.process = b.java("kafka.Kafka", "settings") }
 
 // Started reports whether the broker has come up since it was last started.

@@ -383,6 +383,11 @@ paths:
                 properties:
                   generation: *integer
                   building: {type: integer, description: The generation that a rebuild is deriving.}
+                  oldGenerations:
+                    type: object
+                    description: Present while something is left of the generations before the live one.
+                    required: [state]
+                    properties: {state: {type: string, enum: [deleting, expiring, kept]}, detail: {type: string, description: The cause and the fix.}}
                   instances: {type: array, items: {$ref: "#/components/schemas/InstanceStatus"}}
   /admin/topology:
     get:
@@ -741,6 +746,7 @@ components:
         ready: *boolean
         generation: *integer
         services: {<<: *stringMap, description: "ok, or the error, for kafka, redis and search."}
+        warnings: {<<: *strings, description: "What is wrong with the topics, each with its fix."}
         settings: {$ref: "#/components/schemas/Settings"}
         groups: *groups
         building: *groups

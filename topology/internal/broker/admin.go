@@ -2,8 +2,9 @@ package broker
 
 import (
 	"context"
-	"encoding/hex"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/IBM/sarama"
@@ -14,24 +15,21 @@ func (c *Client) askController(ctx context.Context, request func(*sarama.Broker)
 		func(string) error { _, err := c.RefreshController(); return err }, request)
 }
 
-// TopicIDs returns the ids of those of some topics that exist, or with none named, of all.
-func (c *Client) TopicIDs(ctx context.Context, names []string) (ids map[string]string, _ error) {
+// AllTopics lists the topics that the client may see.
+func (c *Client) AllTopics(ctx context.Context) (names []string, _ error) {
 	err := c.askController(ctx, func(b *sarama.Broker) error {
-		found, err := b.GetMetadata(&sarama.MetadataRequest{Version: 10, Topics: names})
-		if err != nil {
-			return err
-		}
-		ids = map[string]string{}
-		for _, m := range found.Topics {
-			if m.Err == sarama.ErrNoError {
-				ids[m.Name] = hex.EncodeToString(m.Uuid[:])
-			} else if m.Err != sarama.ErrUnknownTopicOrPartition {
-				return fmt.Errorf("topic %s: %w", m.Name, m.Err)
-			}
-		}
-		return nil
+		found, err := existing(b, nil)
+		names = slices.Sorted(maps.Keys(found))
+		return err
 	})
-	return ids, err
+	return names, err
+}
+
+// Expire has the brokers discard all records of some topics at their next check of retention, by default within 5 minutes.
+func (c *Client) Expire(ctx context.Context, names []string) error {
+	return c.askController(ctx, func(b *sarama.Broker) error {
+		return alter(b, names, map[string]string{cleanupPolicy: "delete", retentionMs: "1000"})
+	})
 }
 
 // DeleteTopics deletes those of some topics that exist.
@@ -41,8 +39,8 @@ func (c *Client) DeleteTopics(ctx context.Context, names []string) error {
 		if err != nil {
 			return err
 		}
-		for name, code := range response.TopicErrorCodes {
-			if code != sarama.ErrNoError && code != sarama.ErrUnknownTopicOrPartition {
+		for _, name := range names {
+			if code := response.TopicErrorCodes[name]; code != sarama.ErrNoError && code != sarama.ErrUnknownTopicOrPartition {
 				return fmt.Errorf("delete topic %s: %w", name, code)
 			}
 		}

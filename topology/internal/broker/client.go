@@ -4,7 +4,6 @@ package broker
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -43,6 +42,8 @@ type Client struct {
 	sarama.Client
 	// Snappy names the topics whose batches are compressed with snappy. It is set before the first write.
 	Snappy map[string]bool
+	// Limits bound the batches that are written. They may be replaced by shared ones before the first request.
+	Limits *Limits
 
 	lines lines
 	mu    sync.Mutex
@@ -55,7 +56,7 @@ func Dial(brokers []string, config *sarama.Config) (*Client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("connect to Kafka at %v: %w", brokers, err)
 	}
-	return &Client{Client: client, ends: map[Partition]knownEnd{}}, nil
+	return &Client{Client: client, Limits: new(Limits), ends: map[Partition]knownEnd{}}, nil
 }
 
 // Poll calls done, at first quickly and then every 20 ms, until it reports true or fails. A broker that is slow to answer
@@ -72,41 +73,6 @@ func Poll(ctx context.Context, done func() (bool, error)) error {
 		case <-time.After(max(pause, min(2*time.Since(began), 200*time.Millisecond))):
 		}
 	}
-}
-
-// patience is how long a request is repeated while leaders and coordinators move.
-const patience = 5 * time.Second
-
-// retry repeats a request that may safely be sent twice until it succeeds, fails for good or runs out of patience.
-// refresh looks up again where to send it.
-func retry(ctx context.Context, refresh, request func() error) error {
-	deadline, broken := time.Now().Add(patience), 0
-	return Poll(ctx, func() (bool, error) {
-		err := request()
-		if err == nil || time.Now().After(deadline) {
-			return true, err
-		}
-		var code sarama.KError
-		if !errors.As(err, &code) {
-			// One broken connection may be an old one. Several mean that the broker is down.
-			if broken++; broken > 2 {
-				return true, err
-			}
-			return false, refresh()
-		}
-		switch code {
-		case sarama.ErrConcurrentTransactions, sarama.ErrOffsetsLoadInProgress, sarama.ErrOffsetNotAvailable:
-			return false, nil
-		case sarama.ErrNotLeaderForPartition, sarama.ErrLeaderNotAvailable, sarama.ErrUnknownTopicOrPartition,
-			sarama.ErrNotCoordinatorForConsumer, sarama.ErrConsumerCoordinatorNotAvailable, sarama.ErrRequestTimedOut,
-			sarama.ErrNotEnoughReplicas, sarama.ErrNotEnoughReplicasAfterAppend, sarama.ErrNetworkException,
-			sarama.ErrFencedLeaderEpoch, sarama.ErrUnknownLeaderEpoch:
-			_ = refresh() // The next try reports whatever is still wrong.
-			return false, nil
-		default:
-			return true, err
-		}
-	})
 }
 
 func check(code sarama.KError) error {

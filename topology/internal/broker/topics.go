@@ -2,7 +2,6 @@ package broker
 
 import (
 	"context"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"strconv"
@@ -21,7 +20,7 @@ type Topic struct {
 	Compacted  bool
 	Retention  time.Duration // 0 is for ever
 	Enforced   bool          // Retention also replaces that of a topic that exists
-	MaxBytes   int           // 0 leaves the broker's limit
+	MaxBytes   int           // the max.message.bytes to ask for, if that is more than Kafka's default
 	Borrowed   bool          // someone else creates and configures it
 }
 
@@ -32,112 +31,154 @@ func (t Topic) policy() string {
 	return "delete"
 }
 
-func (t Topic) detail(brokers int) *sarama.TopicDetail {
-	replicas := min(brokers, 3)
-	config := map[string]*string{
-		"cleanup.policy":         new(t.policy()),
-		"retention.ms":           new("-1"),
-		"message.timestamp.type": new("CreateTime"), // The audit goes by the writer's.
-		"min.insync.replicas":    new(strconv.Itoa(max(replicas-1, 1))),
+func (t Topic) retention() string {
+	if t.Retention == 0 {
+		return "-1"
 	}
-	if t.Retention > 0 {
-		config["retention.ms"] = new(strconv.FormatInt(t.Retention.Milliseconds(), 10))
+	return strconv.FormatInt(t.Retention.Milliseconds(), 10)
+}
+
+func (t Topic) detail(replicas, inSync int) *sarama.TopicDetail {
+	config := map[string]*string{
+		cleanupPolicy:            new(t.policy()),
+		retentionMs:              new(t.retention()),
+		tombstonesMs:             new(newSerial()),
+		minInSync:                new(strconv.Itoa(inSync)),
+		"message.timestamp.type": new("CreateTime"), // The audit goes by the writer's.
 	}
 	if t.Compacted {
-		config["delete.retention.ms"] = new(strconv.FormatInt(TombstoneRetention.Milliseconds(), 10))
 		// Without a deadline, a topic whose keys are seldom written twice keeps overwritten values until it has doubled.
-		config["max.compaction.lag.ms"] = config["delete.retention.ms"]
-	}
-	if t.MaxBytes > 0 {
-		config["max.message.bytes"] = new(strconv.Itoa(t.MaxBytes))
+		config["max.compaction.lag.ms"] = new(strconv.FormatInt(TombstoneRetention.Milliseconds(), 10))
 	}
 	return &sarama.TopicDetail{NumPartitions: t.Partitions, ReplicationFactor: int16(replicas), ConfigEntries: config}
 }
 
-// EnsureTopics refuses topics that exist in another shape, then creates the missing ones. It returns each topic's id,
-// which differs from that of any earlier topic of the same name.
-func (c *Client) EnsureTopics(ctx context.Context, topics []Topic) (map[string]string, error) {
-	ids := map[string]string{}
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
-	defer cancel()
-	err := Poll(ctx, func() (bool, error) {
-		err := retry(ctx, func() error { _, err := c.RefreshController(); return err }, func() error {
-			controller, err := c.Controller()
-			if err != nil {
-				return err
-			}
-			missing, replicas, err := inspect(controller, topics, ids)
-			if err != nil {
-				return err
-			}
-			if len(missing) == 0 {
-				return enforceRetention(controller, topics)
-			}
-			return create(controller, missing, max(len(c.Brokers()), replicas)) // A broker that is down is not listed.
-		})
-		return len(ids) == len(topics), err
+// EnsureTopics refuses topics that exist in another shape, creates the missing ones, and returns once all can be used.
+// group is any name that the client may give a consumer group.
+func (c *Client) EnsureTopics(ctx context.Context, topics []Topic, group string) (map[string]Identity, error) {
+	var found inspection
+	var created []Partition
+	err := c.askController(ctx, func(b *sarama.Broker) (err error) {
+		found, err = inspect(b, topics)
+		if err != nil || len(found.missing) == 0 {
+			return err
+		}
+		if err := awaitCluster(b, group); err != nil {
+			return err
+		}
+		for _, t := range found.missing {
+			created = append(created, Partitions(t.Name, t.Partitions)...)
+		}
+		return create(b, found.missing)
 	})
-	return ids, err
+	if err != nil {
+		return nil, err
+	}
+	if _, err := c.HighWatermarks(ctx, created); err != nil { // This waits for their leaders.
+		return nil, err
+	}
+	err = c.askController(ctx, func(b *sarama.Broker) (err error) {
+		found, err = inspect(b, topics)
+		if err != nil {
+			return err
+		}
+		if len(found.missing) > 0 { // This broker has not heard of it yet.
+			return fmt.Errorf("topic %s: %w", found.missing[0].Name, sarama.ErrUnknownTopicOrPartition)
+		}
+		return errors.Join(enforceRetention(b, topics, found.settings), c.raiseLimits(b, topics, found.settings))
+	})
+	return found.identities, err
 }
 
-// inspect notes the ids of the topics that are ready and returns those that do not exist, and the most replicas that
-// any of the others has.
-func inspect(b *sarama.Broker, topics []Topic, ids map[string]string) (missing []Topic, replicas int, err error) {
-	wanted := map[string]Topic{}
-	metadata := &sarama.MetadataRequest{Version: 10}
+// inspection is what a broker says of some topics.
+type inspection struct {
+	missing    []Topic
+	identities map[string]Identity
+	settings   map[string]settings // of those that are not borrowed
+}
+
+func inspect(b *sarama.Broker, topics []Topic) (inspection, error) {
+	var names, own []string
 	for _, t := range topics {
-		wanted[t.Name] = t
-		metadata.Topics = append(metadata.Topics, t.Name)
+		names = append(names, t.Name)
 	}
-	found, err := b.GetMetadata(metadata)
+	metadata, err := existing(b, names)
 	if err != nil {
-		return nil, 0, err
+		return inspection{}, err
+	}
+	for _, t := range topics {
+		if metadata[t.Name] != nil && !t.Borrowed {
+			own = append(own, t.Name)
+		}
+	}
+	found := inspection{identities: map[string]Identity{}}
+	found.settings, err = describe(b, own)
+	if err != nil {
+		return inspection{}, err
 	}
 	var problems []error
-	describe := &sarama.DescribeConfigsRequest{Version: 2}
-	for _, m := range found.Topics {
-		t := wanted[m.Name]
+	for _, t := range topics {
+		m, policy := metadata[t.Name], found.settings[t.Name][cleanupPolicy].Value
 		switch {
-		case m.Err == sarama.ErrUnknownTopicOrPartition && t.Borrowed:
+		case m == nil && t.Borrowed:
 			problems = append(problems, fmt.Errorf("topic %s does not exist: create it, or correct the stream's Topic option", t.Name))
-		case m.Err == sarama.ErrUnknownTopicOrPartition:
-			missing = append(missing, t)
-		case m.Err != sarama.ErrNoError:
-			return nil, 0, fmt.Errorf("topic %s: %w", t.Name, m.Err)
+		case m == nil:
+			found.missing = append(found.missing, t)
 		case len(m.Partitions) != int(t.Partitions):
 			problems = append(problems, fmt.Errorf("topic %s has %d partitions but %d are configured: configure %[2]d, or use another namespace", t.Name, len(m.Partitions), t.Partitions))
+		case policy != "" && policy != t.policy():
+			problems = append(problems, fmt.Errorf("topic %s has cleanup.policy=%s but needs %s: change the topic's policy, or use another namespace", t.Name, policy, t.policy()))
 		default:
-			ids[t.Name] = hex.EncodeToString(m.Uuid[:])
-			if !t.Borrowed {
-				replicas = max(replicas, len(m.Partitions[0].Replicas))
-				describe.Resources = append(describe.Resources, &sarama.ConfigResource{Type: sarama.TopicResource, Name: t.Name, ConfigNames: []string{"cleanup.policy"}})
-			}
-		}
-	}
-	configs, err := b.DescribeConfigs(describe)
-	if err != nil {
-		return nil, 0, err
-	}
-	for _, r := range configs.Resources {
-		if err := check(sarama.KError(r.ErrorCode)); err != nil {
-			return nil, 0, fmt.Errorf("describe topic %s: %w", r.Name, err)
-		}
-		for _, entry := range r.Configs {
-			if want := wanted[r.Name].policy(); entry.Name == "cleanup.policy" && entry.Value != want {
-				problems = append(problems, fmt.Errorf("topic %s has cleanup.policy=%s but needs %s: change the topic's policy, or use another namespace", r.Name, entry.Value, want))
-			}
+			found.identities[t.Name] = Identity{m.Uuid, found.settings[t.Name].own(tombstonesMs), t.Borrowed}
 		}
 	}
 	if len(problems) > 0 {
-		return nil, 0, refusal{errors.Join(problems...)}
+		return inspection{}, refusal{errors.Join(problems...)}
 	}
-	return missing, replicas, nil
+	return found, nil
 }
 
-func create(b *sarama.Broker, topics []Topic, brokers int) error {
+// awaitCluster fails while a new cluster is still forming, so that topics are not placed on its first broker alone. Kafka
+// has no group coordinator until offsets.topic.replication.factor brokers have joined, and asking for one needs no right
+// to read the cluster's settings. A new broker also takes a moment before it hands out producer ids.
+func awaitCluster(b *sarama.Broker, group string) error {
+	coordinator, err := b.FindCoordinator(&sarama.FindCoordinatorRequest{Version: 2, CoordinatorKey: group, CoordinatorType: sarama.CoordinatorGroup})
+	if err != nil {
+		return err
+	}
+	if passing(coordinator.Err) {
+		return fmt.Errorf("the cluster has no group coordinator, which needs as many brokers as offsets.topic.replication.factor: %w", coordinator.Err)
+	}
+	producer, err := b.InitProducerID(&sarama.InitProducerIDRequest{Version: 1})
+	if err != nil {
+		return err
+	}
+	if passing(producer.Err) {
+		return fmt.Errorf("get a producer id: %w", producer.Err)
+	}
+	return nil // A denial is reported by whatever needs the right.
+}
+
+// create asks for the most replicas first, even if fewer brokers are up. A broker that is down is not listed, but a
+// KRaft cluster still places replicas on it.
+func create(b *sarama.Broker, topics []Topic) error {
+	cluster, err := b.GetMetadata(&sarama.MetadataRequest{Version: 10, Topics: []string{topics[0].Name}})
+	if err != nil {
+		return err
+	}
+	up := len(cluster.Brokers)
+	for replicas := wantedReplicas; ; replicas-- {
+		err := createWith(b, topics, replicas, max(min(replicas-1, up), 1))
+		if !Refused(err) || replicas <= max(up, 1) {
+			return err
+		}
+	}
+}
+
+func createWith(b *sarama.Broker, topics []Topic, replicas, inSync int) error {
 	request := &sarama.CreateTopicsRequest{Version: 3, Timeout: 20 * time.Second, TopicDetails: map[string]*sarama.TopicDetail{}}
 	for _, t := range topics {
-		request.TopicDetails[t.Name] = t.detail(brokers)
+		request.TopicDetails[t.Name] = t.detail(replicas, inSync)
 	}
 	response, err := b.CreateTopics(request)
 	if err != nil {
@@ -151,27 +192,13 @@ func create(b *sarama.Broker, topics []Topic, brokers int) error {
 	return nil
 }
 
-func enforceRetention(b *sarama.Broker, topics []Topic) error {
-	const setting = "retention.ms"
-	request := &sarama.IncrementalAlterConfigsRequest{}
+func enforceRetention(b *sarama.Broker, topics []Topic, described map[string]settings) error {
 	for _, t := range topics {
-		if t.Enforced && !t.Borrowed {
-			entry := sarama.IncrementalAlterConfigsEntry{Operation: sarama.IncrementalAlterConfigsOperationSet, Value: t.detail(1).ConfigEntries[setting]}
-			request.Resources = append(request.Resources, &sarama.IncrementalAlterConfigsResource{
-				Type: sarama.TopicResource, Name: t.Name, ConfigEntries: map[string]sarama.IncrementalAlterConfigsEntry{setting: entry},
-			})
+		if !t.Enforced || t.Borrowed || described[t.Name].own(retentionMs) == t.retention() {
+			continue
 		}
-	}
-	if len(request.Resources) == 0 {
-		return nil
-	}
-	response, err := b.IncrementalAlterConfigs(request)
-	if err != nil {
-		return err
-	}
-	for _, r := range response.Resources {
-		if err := check(sarama.KError(r.ErrorCode)); err != nil {
-			return fmt.Errorf("set the retention of topic %s: %w", r.Name, err)
+		if err := alter(b, []string{t.Name}, map[string]string{retentionMs: t.retention()}); err != nil {
+			return err
 		}
 	}
 	return nil

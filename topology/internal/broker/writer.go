@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -196,6 +197,9 @@ func (w *Writer) produce(ctx context.Context, records Records, ends map[Partitio
 		err := w.client.askLeaders(ctx, slices.Collect(maps.Keys(round)), func(b *sarama.Broker, led []Partition) error {
 			return w.sendRound(b, led, round, ends)
 		})
+		if refused, ok := errors.AsType[tooLarge](err); ok {
+			w.client.lowerLimit(ctx, refused.Topic, round[refused.Partition])
+		}
 		clear(s.records)
 		if err != nil {
 			return err
@@ -218,6 +222,9 @@ func (w *Writer) sendRound(b *sarama.Broker, led []Partition, round map[Partitio
 		if block == nil {
 			return sarama.ErrIncompleteResponse
 		}
+		if block.Err == sarama.ErrMessageSizeTooLarge {
+			return tooLarge{p}
+		}
 		if err := check(block.Err); err != nil {
 			return fmt.Errorf("write to %s: %w", p, err)
 		}
@@ -229,9 +236,11 @@ func (w *Writer) sendRound(b *sarama.Broker, led []Partition, round map[Partitio
 // batch takes as many records from the front of a queue as fit in one batch.
 func (w *Writer) batch(s *slab, p Partition, queue [][]Record) (_ *sarama.RecordBatch, rest [][]Record) {
 	n, config := 0, w.client.Config().Producer
+	room := min(batchBytes, w.client.Limits.Room(p.Topic))
 	for size := 0; len(queue) > 0; n++ {
 		r := queue[0][0]
-		if size += r.Size(); size > batchBytes && n > 0 {
+		size += r.Size()
+		if size > room && n > 0 {
 			break
 		}
 		s.records = append(s.records, sarama.Record{OffsetDelta: int64(n), Key: r.Key, Value: r.Value, Headers: r.Headers})
