@@ -1,6 +1,7 @@
 package courier_test
 
 import (
+	"fmt"
 	"maps"
 	"net/http"
 	"slices"
@@ -14,7 +15,7 @@ import (
 	"github.com/freshetfeed/freshet/topology"
 )
 
-func TestTasksThatWillNeverRunAgainAreDeletedAfterAWeek(t *testing.T) {
+func TestOldTasksAreDeletedButForAWebhooksLatestJobs(t *testing.T) {
 	o := options(t)
 	a := start(t, o)
 	quiet, deleted := a.subscribe(`{}`), a.subscribe(`{}`)
@@ -22,18 +23,23 @@ func TestTasksThatWillNeverRunAgainAreDeletedAfterAWeek(t *testing.T) {
 	daysAgo := func(days time.Duration) codecs.Time { return codecs.TimeOf(time.Now().Add(-days * 24 * time.Hour)) }
 	job := func(name string) string { return webhooks.JobID(quiet.id, name) }
 	expired := map[string]webhooks.Task{
-		job("completed"): {State: webhooks.Completed, Heartbeat: daysAgo(8)},
-		job("mirrored"):  {State: webhooks.Completed, Heartbeat: daysAgo(8), NextMirrored: 5},
-		job("failed"):    {State: webhooks.Failed, Heartbeat: daysAgo(8)},
-		job("withdrawn"): {State: webhooks.Withdrawn, Heartbeat: daysAgo(8)},
-		job("abandoned"): {State: webhooks.Proposed, Heartbeat: daysAgo(8)},
-		deleted.id:       {Heartbeat: daysAgo(8)},
+		job("completed"):                   {State: webhooks.Completed, Heartbeat: daysAgo(10)},
+		job("mirrored"):                    {State: webhooks.Completed, Heartbeat: daysAgo(10), NextMirrored: 5},
+		job("failed"):                      {State: webhooks.Failed, Heartbeat: daysAgo(10)},
+		job("withdrawn"):                   {State: webhooks.Withdrawn, Heartbeat: daysAgo(8)},
+		job("abandoned"):                   {State: webhooks.Proposed, Heartbeat: daysAgo(8)},
+		deleted.id:                         {Heartbeat: daysAgo(8)},
+		webhooks.JobID(deleted.id, "only"): {State: webhooks.Completed, Heartbeat: daysAgo(8)},
 	}
 	kept := map[string]webhooks.Task{
 		job("recent"):  {State: webhooks.Completed, Heartbeat: daysAgo(6)},
 		job("resumed"): {State: webhooks.Ongoing, Heartbeat: daysAgo(8), NotBefore: daysAgo(-1), From: daysAgo(1), To: daysAgo(0)},
 		quiet.id:       {Heartbeat: daysAgo(8)},
 	}
+	for i := range 49 {
+		kept[job(fmt.Sprint("listed", i))] = webhooks.Task{State: webhooks.Completed, Heartbeat: daysAgo(9)}
+	}
+	kept[webhooks.JobID(deleted.id, "recent")] = webhooks.Task{State: webhooks.Failed, Heartbeat: daysAgo(6)}
 	for _, tasks := range []map[string]webhooks.Task{expired, kept} {
 		for id, task := range tasks {
 			require.NoError(t, webhooks.Checkpoints.Publish(t.Context(), a.API().Host, topology.Record[webhooks.Task]{Key: id, Value: task}))
