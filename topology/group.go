@@ -28,6 +28,7 @@ type groupDef struct {
 	relaxed       bool
 	target        func(ctx context.Context, lineage string) (string, error)
 	reportWritten map[string]func(partition int32, offset int64) // by stream
+	beforeLetter  func(ctx context.Context) error
 	timeout       time.Duration
 	idleAfter     time.Duration
 	maxRecords    int

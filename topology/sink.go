@@ -92,6 +92,7 @@ func (t *task) write(in boundInput, batch []*message) error {
 		return nil
 	}
 	err := t.call(unitOf(batch[0]), func() error { return in.write(t.ctx.Context(), in.space, batch) })
+	err = t.prepareLetters(batch, err)
 	var skipped undecoded
 	var items ItemErrors
 	if err == nil || errors.As(err, &items) {

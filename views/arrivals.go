@@ -124,7 +124,7 @@ func (v viewer) arrivals(timeline refSource, since horizon) refSource {
 func (f *Feeds) trackArrivals(ctx context.Context) {
 	for topology.Sleep(ctx, time.Second) {
 		if parsed, _ := f.progress.Get(""); parsed > f.settled.Load() || f.news.unsynced() {
-			_ = f.Sync(ctx) // Tokens stay right meanwhile.
+			_ = f.settle(ctx) // Tokens stay right meanwhile.
 		}
 	}
 }

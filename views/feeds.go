@@ -77,6 +77,7 @@ type Feeds struct {
 	cursors cursors
 	era     int
 	queue   warmQueue
+	pushes  cache.Watchdog
 	stop    context.CancelFunc
 	running sync.WaitGroup
 }
@@ -105,6 +106,7 @@ func Open(ctx context.Context, host topology.Host, c processors.Config, log *slo
 	f.queue.waiting = make(chan struct{}, 1)
 	ctx, f.stop = context.WithCancel(context.WithoutCancel(ctx))
 	f.running.Go(func() { f.runWarmer(ctx) })
+	f.running.Go(func() { f.watchPushes(ctx) })
 	f.running.Go(func() { f.trackArrivals(ctx) })
 	return f, nil
 }
@@ -117,8 +119,14 @@ func (f *Feeds) Close() error {
 }
 
 // Sync returns once every event that was accepted before the call shows on every read of this instance. It waits for as long as the
-// pipeline needs, but fails soon if Kafka, Redis or the search index cannot be reached.
+// pipeline needs, but fails soon if Kafka or the search index cannot be reached. It can do without Redis.
 func (f *Feeds) Sync(ctx context.Context) error {
+	defer f.syncs.Add(1)
+	return f.settle(ctx)
+}
+
+// settle is [Feeds.Sync] for when no caller waits to read: it lets ranked lists be reused for the rest of their life.
+func (f *Feeds) settle(ctx context.Context) error {
 	number := f.news.begun.Add(1)
 	return f.sync(ctx, func(ctx context.Context) (int64, error) {
 		if err := f.host.CatchUp(ctx, ingest.ParserName); err != nil {
@@ -126,7 +134,7 @@ func (f *Feeds) Sync(ctx context.Context) error {
 		}
 		parsed, err := f.progress.Get("")
 		if err == nil {
-			err = f.host.Sync(ctx)
+			err = f.pass(ctx, f.host.Sync)
 		}
 		if err == nil {
 			raise(&f.news.ended, number)
@@ -137,7 +145,8 @@ func (f *Feeds) Sync(ctx context.Context) error {
 
 // SyncForeground is [Feeds.Sync] without the events in the slow lane.
 func (f *Feeds) SyncForeground(ctx context.Context) error {
-	return f.sync(ctx, func(ctx context.Context) (int64, error) { return 0, f.host.SyncForeground(ctx) })
+	defer f.syncs.Add(1)
+	return f.sync(ctx, func(ctx context.Context) (int64, error) { return 0, f.pass(ctx, f.host.SyncForeground) })
 }
 
 // Settled returns an offset of the inbox below which everything has passed a sync.
@@ -165,14 +174,13 @@ func (f *Feeds) sync(ctx context.Context, barrier func(context.Context) (int64, 
 		return err
 	}
 	raise(&f.settled, parsed)
-	f.syncs.Add(1)
-	return f.cache.Ping(ctx)
+	return nil
 }
 
 func (f *Feeds) ping(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	if err := errors.Join(f.cache.Ping(ctx), f.index.Ping(ctx), f.host.Ping(ctx)); err != nil {
+	if err := errors.Join(f.index.Ping(ctx), f.host.Ping(ctx)); err != nil {
 		return fmt.Errorf("a dependency is down: %w", err)
 	}
 	return nil

@@ -26,7 +26,7 @@ func (f *Feeds) Timeline(ctx context.Context, q Query) (Page, error) {
 	if err != nil {
 		return Page{}, err
 	}
-	v, t := state.viewer, &timeline{Feeds: f, readerState: state, cached: state.token != ""}
+	v, t := state.viewer, &timeline{Feeds: f, readerState: state, cached: state.token != "" && !f.pushes.Held()}
 	feed, source := "timeline", refSource(t.next)
 	if q.Since != "" {
 		feed, source = "arrivals", v.arrivals(source, since)

@@ -1,6 +1,7 @@
 package views
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -95,7 +96,7 @@ func (f *Feeds) touch(ctx context.Context, readers []string) error {
 //
 //  1. The token is read first. It names a spell and follows that are committed, so fan-out's lookups see the spell for
 //     every entry that is written from now on, and the follows are in its input.
-//  2. The mark is placed. From here on, losing a push means losing the mark.
+//  2. The mark is placed. From here on, losing a push means losing the mark, or its epoch.
 //  3. Fan-out catches up, so it has the follows for every entry that it handles from now on.
 //  4. The search index catches up, so it has every entry that fan-out has handled so far.
 //  5. The index is queried, and the mark is validated if it is still there.
@@ -103,28 +104,41 @@ func (f *Feeds) fill(ctx context.Context, readers []string) error {
 	if err := f.host.CatchUp(ctx, tiers.Name); err != nil {
 		return err
 	}
-	fills := map[string]cache.Fill{}
+	tokens, err := f.coldTokens(ctx, readers)
+	if len(tokens) == 0 {
+		return err
+	}
+	// One node of a cluster may be down or full, and the readers on the others still get their fills.
+	fills, beginErr := f.cache.Begin(ctx, tokens)
+	if len(fills) == 0 {
+		return beginErr
+	}
+	return cmp.Or(f.finish(ctx, fills), beginErr, err)
+}
+
+// coldTokens returns the tokens of those readers who are pushed to but have no valid cache. Reads that came while the last round
+// was running have asked for a fill again. The error is for the readers whom it could not judge.
+func (f *Feeds) coldTokens(ctx context.Context, readers []string) (tokens map[string]string, failure error) {
+	tokens = map[string]string{}
 	for _, reader := range readers {
 		state, err := f.readerState(reader)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if state.token == "" {
 			continue
 		}
-		// Reads that came while the last round was running have asked again.
-		if _, valid, err := f.cache.Read(ctx, reader, state.token, codecs.Top, 1); err != nil {
-			return err
-		} else if valid {
-			continue
+		_, valid, err := f.cache.Read(ctx, reader, state.token, codecs.Top, 1)
+		if err == nil && !valid {
+			tokens[reader] = state.token
 		}
-		if fills[reader], err = f.cache.Begin(ctx, reader, state.token); err != nil {
-			return err
-		}
+		failure = cmp.Or(failure, err)
 	}
-	if len(fills) == 0 {
-		return nil
-	}
+	return tokens, failure
+}
+
+// finish takes steps 3 to 5 of a fill.
+func (f *Feeds) finish(ctx context.Context, fills map[string]cache.Fill) error {
 	for _, group := range []string{graph.Name, fanout.Name, searchsink.Name} {
 		if err := f.host.CatchUp(ctx, group); err != nil {
 			return err

@@ -13,16 +13,13 @@
 // still there, since a push may have been lost with it.
 //
 // A mark names what it vouches for: the caller's token, which changes whenever pushes to the reader had a gap or a new
-// author was followed; and the Redis server's run, because a restored snapshot or a promoted replica brings back marks
-// whose later pushes are gone. run.go says what a run is under Sentinel and in a cluster.
+// author was followed; and an epoch, which ends when Redis may have missed a write. epochs.go gives the steps.
 //
 // No command or transaction names two keys, so each stays in one slot of a cluster.
 package cache
 
 import (
 	"context"
-	"crypto/rand"
-	"fmt"
 	"math"
 	"strconv"
 	"strings"
@@ -38,7 +35,7 @@ const (
 	// pendingScore is above any time. A valid mark has +inf.
 	pendingScore = 1e18
 	// markPrefix holds the format's version. No id begins with NUL.
-	markPrefix = "\x00v1:"
+	markPrefix = "\x00v2:"
 )
 
 // Timelines is the cache. It is safe for concurrent use.
@@ -47,11 +44,14 @@ type Timelines struct {
 	address string
 	prefix  string
 	cap     int
-	run     atomic.Pointer[string] // of a single server, and otherwise nil
-	reads   *breaker.Breaker
-	trips   trips
-	trims   trimCounts
-	orders  *orderMinutes
+	epochs  *Epochs
+	// processRun is the run of a server that shows no replication id, and otherwise nil.
+	processRun atomic.Pointer[string]
+	replicas   replicaCount
+	reads      *breaker.Breaker
+	trips      trips
+	trims      trimCounts
+	orders     *orderMinutes
 }
 
 // Cap returns how many entries a timeline keeps.
@@ -60,26 +60,36 @@ func (t *Timelines) Cap() int { return t.cap }
 // key has a hash tag, but a reader's own braces can cut it short, so nothing may count on two keys sharing a slot.
 func (t *Timelines) key(reader string) string { return t.prefix + "feed:{" + reader + "}" }
 
-func voucher(run, token string) string { return markPrefix + run + ":" + token + ":" }
+// Share has the cache use the epochs of another on the same server, and count its orders with the other's. It must be called
+// before the cache is used.
+func (t *Timelines) Share(other *Timelines) { t.epochs, t.orders = other.epochs, other.orders }
 
-// summit is a set's top member, with the run of the server that gave it.
-type summit struct {
-	redis.Z
-	run string
-}
+// markStart is how every mark for an epoch and a token begins. The rest is random.
+func markStart(e epoch, token string) string { return markPrefix + e.ID + ":" + token + ":" }
 
-func (s summit) vouches(token string) bool {
-	return math.IsInf(s.Score, 1) && strings.HasPrefix(s.Member.(string), voucher(s.run, token))
-}
-
-// top reads a set's top member and the n below it, at one instant with some other commands on the set.
-func (t *Timelines) top(ctx context.Context, key string, n int, others ...redis.Cmder) (top summit, rest []redis.Z, _ error) {
-	found := redis.NewZSliceCmd(ctx, "zrevrange", key, 0, n, "withscores")
-	run, err := t.read(ctx, key, n >= 0 && n <= maxShared, append(others, found))
-	if err != nil || len(found.Val()) == 0 {
-		return top, nil, err
+// top reads the n members below a set's mark, or with -1 all, and then runs some further reads of the set. valid is false unless
+// the set had one valid mark for the token throughout.
+func (t *Timelines) top(ctx context.Context, key, token string, n int, further ...redis.Cmder) (members []redis.Z, valid bool, _ error) {
+	present := t.epochs.of(t.slot(key))
+	if !present.open() {
+		return nil, false, nil
 	}
-	return summit{found.Val()[0], run}, found.Val()[1:], nil
+	first := redis.NewZSliceCmd(ctx, "zrevrange", key, 0, n, "withscores")
+	last := first
+	commands := append([]redis.Cmder{first}, further...)
+	if len(further) > 0 {
+		last = redis.NewZSliceCmd(ctx, "zrevrange", key, 0, 0, "withscores")
+		commands = append(commands, last)
+	}
+	run, err := t.read(ctx, key, n >= 0 && n <= maxShared, commands)
+	if err != nil || run != present.Run || firstError(commands) != nil || len(first.Val()) == 0 || len(last.Val()) == 0 {
+		return nil, false, err
+	}
+	mark := first.Val()[0]
+	if mark != last.Val()[0] || !math.IsInf(mark.Score, 1) || !strings.HasPrefix(mark.Member.(string), markStart(present, token)) {
+		return nil, false, nil
+	}
+	return first.Val()[1:], true, nil
 }
 
 // Page is a stretch of a cached timeline with no pushed entry missing.
@@ -94,8 +104,8 @@ type Page struct {
 func (t *Timelines) Read(ctx context.Context, reader, token string, after codecs.Ref, n int) (page Page, ok bool, err error) {
 	// Entries that tie with the position come again, so ask for more until some are new.
 	for want := n + 1; ; want *= 4 {
-		mark, newer, found, err := t.fetch(ctx, t.key(reader), after, want)
-		if err != nil || !mark.vouches(token) {
+		found, newer, valid, err := t.fetch(ctx, t.key(reader), token, after, want)
+		if !valid {
 			return Page{}, false, err
 		}
 		trusted := found[:max(min(len(found), t.cap-newer), 0)]
@@ -111,70 +121,16 @@ func (t *Timelines) Read(ctx context.Context, reader, token string, after codecs
 	}
 }
 
-// fetch reads, at one instant, a set's top member, how many entries are newer than a position, and up to n that are not.
-func (t *Timelines) fetch(ctx context.Context, key string, after codecs.Ref, n int) (top summit, newer int, found []redis.Z, err error) {
+// fetch reads up to n entries that are not newer than a position, and counts those that are. The count comes second, so a push
+// in between can only make fewer of the entries trusted.
+func (t *Timelines) fetch(ctx context.Context, key, token string, after codecs.Ref, n int) (found []redis.Z, newer int, valid bool, err error) {
 	if after == codecs.Top {
-		top, found, err = t.top(ctx, key, n)
-		return top, 0, found, err
+		found, valid, err = t.top(ctx, key, token, n)
+		return found, 0, valid, err
 	}
 	score := strconv.FormatInt(int64(after.At), 10)
-	above := redis.NewIntCmd(ctx, "zcount", key, "("+score, "+inf")
 	rest := redis.NewZSliceCmd(ctx, "zrevrangebyscore", key, score, "-inf", "withscores", "limit", 0, n)
-	top, _, err = t.top(ctx, key, 0, above, rest)
-	return top, int(above.Val()) - 1, rest.Val(), err
-}
-
-// Fill is a mark that is pending.
-type Fill struct{ key, mark string }
-
-// Begin replaces a reader's mark with a pending one.
-func (t *Timelines) Begin(ctx context.Context, reader, token string) (Fill, error) {
-	return t.begin(ctx, t.key(reader), token, fmt.Sprint(int64(pendingScore)))
-}
-
-// begin replaces all that a set has from a score up with a pending mark.
-func (t *Timelines) begin(ctx context.Context, key, token, from string) (Fill, error) {
-	run, err := t.atOnce(ctx, key)
-	if err != nil {
-		return Fill{}, err
-	}
-	fill, pipe := Fill{key, voucher(run, token) + rand.Text()[:10]}, t.client.TxPipeline()
-	pipe.ZRemRangeByScore(ctx, fill.key, from, "+inf")
-	pipe.ZAdd(ctx, fill.key, redis.Z{Score: pendingScore, Member: fill.mark})
-	_, err = pipe.Exec(ctx)
-	return fill, err
-}
-
-// Finish adds the newest Cap entries of the timeline, or all if there are fewer, and validates the mark.
-func (t *Timelines) Finish(ctx context.Context, fill Fill, newest []codecs.Ref) error {
-	if len(newest) > 0 {
-		members := make([]redis.Z, len(newest))
-		for i, ref := range newest {
-			members[i] = redis.Z{Score: float64(ref.At), Member: ref.Member()}
-		}
-		// Apart from the next step, which must not run if this one fails, as it does when Redis is out of memory.
-		if err := t.client.ZAdd(ctx, fill.key, members...).Err(); err != nil {
-			return err
-		}
-	}
-	pipe := t.client.Pipeline()
-	t.trim(ctx, pipe, fill.key)
-	pipe.ZAddXX(ctx, fill.key, redis.Z{Score: math.Inf(1), Member: fill.mark})
-	_, err := pipe.Exec(ctx)
-	return err
-}
-
-// trim leaves the newest cap entries and room for a mark.
-func (t *Timelines) trim(ctx context.Context, pipe redis.Pipeliner, key string) {
-	pipe.ZRemRangeByRank(ctx, key, 0, -int64(t.cap)-2)
-}
-
-// Free drops readers' timelines.
-func (t *Timelines) Free(ctx context.Context, readers []string) error {
-	pipe := t.client.Pipeline()
-	for _, reader := range readers {
-		pipe.Unlink(ctx, t.key(reader))
-	}
-	_, err := pipe.Exec(ctx)
-	return err
+	above := redis.NewIntCmd(ctx, "zcount", key, "("+score, "(+inf")
+	_, valid, err = t.top(ctx, key, token, 0, rest, above)
+	return rest.Val(), int(above.Val()), valid, err
 }

@@ -33,9 +33,9 @@ func push(t *testing.T, c *Timelines, refs ...codecs.Ref) {
 }
 
 func begin(t *testing.T, c *Timelines) Fill {
-	fill, err := c.Begin(t.Context(), "r", "token")
+	fills, err := c.Begin(t.Context(), map[string]string{"r": "token"})
 	require.NoError(t, err)
-	return fill
+	return fills["r"]
 }
 
 func valid(t *testing.T, c *Timelines, token string) bool {
@@ -59,8 +59,12 @@ func TestAMarkVouchesOnlyForWhatItSaw(t *testing.T) {
 	require.NoError(t, c.Finish(t.Context(), later, nil))
 	require.True(t, valid(t, c, "token"))
 	require.False(t, valid(t, c, "toke"))
-	c.run.Store(new("another run"))
-	require.False(t, valid(t, c, "token"), "a restored snapshot lacks the later pushes")
+
+	require.NoError(t, c.Invalidate(t.Context()))
+	require.False(t, valid(t, c, "token"))
+	_, err := c.Begin(t.Context(), map[string]string{"another reader": "token"})
+	require.NoError(t, err)
+	require.False(t, valid(t, c, "token"), "the mark is of an earlier epoch")
 }
 
 func TestATrimmedTimelineHasNoHoles(t *testing.T) {
@@ -90,8 +94,40 @@ func TestATrimmedTimelineHasNoHoles(t *testing.T) {
 func TestAMinutesOrdersAreBoundedAcrossGenerations(t *testing.T) {
 	first, second, minute := open(t, 1), open(t, 1), time.Now().Unix()/60
 	first.LimitOrders(5)
-	second.ShareOrders(first)
+	second.Share(first)
 	require.NoError(t, first.PutOrder(t.Context(), minute, "a", []byte("abc")))
-	require.ErrorIs(t, second.PutOrder(t.Context(), minute, "b", []byte("abc")), ErrFull)
+	require.ErrorIs(t, second.PutOrder(t.Context(), minute, "b", []byte("abc")), ErrTooManyOrders)
 	require.NoError(t, second.PutOrder(t.Context(), minute+1, "b", []byte("abc")))
+}
+
+func TestEveryKeyGetsAnExpiry(t *testing.T) {
+	c, ctx := open(t, 100), t.Context()
+	requireExpiry := func(key, why string) {
+		t.Helper()
+		require.InDelta(t, keyLife.Seconds(), c.client.TTL(ctx, key).Val().Seconds(), 600, why)
+	}
+	key := c.key("r")
+	push(t, c, ref(1, "a"))
+	requireExpiry(key, "a first push")
+	require.NoError(t, c.Free(ctx, []string{"r"}))
+	push(t, c, ref(1, "a"))
+	requireExpiry(key, "a push after the key was freed")
+
+	require.NoError(t, c.client.Del(ctx, key).Err())
+	pending := begin(t, c)
+	requireExpiry(key, "a pending mark")
+	require.NoError(t, c.client.Del(ctx, key).Err())
+	require.NoError(t, c.Finish(ctx, pending, []codecs.Ref{ref(1, "a")}))
+	requireExpiry(key, "a fill whose mark was evicted")
+
+	require.NoError(t, c.SetRanks(ctx, map[string]float64{codecs.Pair("news", "post"): 1}))
+	requireExpiry(c.rankKey(""), "the global list")
+	requireExpiry(c.rankKey("news"), "a scope's list")
+
+	require.NoError(t, c.client.Del(ctx, key).Err())
+	push(t, c, ref(2, "b"))
+	require.NoError(t, c.Leave(ctx, "word"))
+	require.NoError(t, c.SetMissingExpiries(ctx))
+	requireExpiry(key, "a push after an eviction")
+	require.LessOrEqual(t, c.client.TTL(ctx, c.prefix+"probe:word").Val(), time.Minute, "a shorter expiry stays")
 }

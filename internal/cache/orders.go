@@ -11,8 +11,6 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
-
-	"github.com/freshetfeed/freshet/internal/breaker"
 )
 
 // orderMinutes counts the bytes that this process has written to each hash of orders. Embedded Redis expires nothing by itself.
@@ -22,14 +20,11 @@ type orderMinutes struct {
 	limit   int
 }
 
-// ErrFull is returned for an order that would take a minute's orders past their limit.
-var ErrFull = errors.New("too many ranked lists have been made in this minute")
+// ErrTooManyOrders is returned for an order that would take a minute's orders past their limit.
+var ErrTooManyOrders = errors.New("too many ranked lists have been made in this minute")
 
 // LimitOrders bounds the bytes of orders that are written in a minute. It must be called before the cache is used.
 func (t *Timelines) LimitOrders(bytes int) { t.orders.limit = bytes }
-
-// ShareOrders has two caches on one server count and clear their orders together. It must be called before t is used.
-func (t *Timelines) ShareOrders(with *Timelines) { t.orders = with.orders }
 
 func (o *orderMinutes) admit(minute int64, bytes int) bool {
 	o.Lock()
@@ -53,13 +48,13 @@ func ordersEnd(minute int64) time.Time { return time.Unix((minute+2)*60, 0) }
 // PutOrder keeps the frozen order of a ranked list until the end of a minute, counted from the Unix epoch.
 func (t *Timelines) PutOrder(ctx context.Context, minute int64, id string, order []byte) error {
 	if !t.orders.admit(minute, len(order)) {
-		return ErrFull
+		return ErrTooManyOrders
 	}
 	pipe := t.client.TxPipeline()
 	pipe.HSet(ctx, t.ordersKey(minute), id, order)
 	pipe.Expire(ctx, t.ordersKey(minute), max(time.Until(ordersEnd(minute)), time.Second))
-	if _, err := breaker.Call(ctx, t.reads, pipe.Exec); err != nil {
-		t.orders.admit(minute, -len(order)) // Each page tries again.
+	if err := t.execute(ctx, pipe); err != nil {
+		t.orders.admit(minute, -len(order)) // A later page tries again.
 		return err
 	}
 	pipe = t.client.Pipeline()
@@ -71,19 +66,39 @@ func (t *Timelines) PutOrder(ctx context.Context, minute int64, id string, order
 		}
 	}
 	t.orders.Unlock()
-	_, err := breaker.Call(ctx, t.reads, pipe.Exec)
-	return err
+	return t.execute(ctx, pipe)
+}
+
+func (t *Timelines) execute(ctx context.Context, pipe redis.Pipeliner) error {
+	if pipe.Len() == 0 {
+		return nil
+	}
+	return t.guard(ctx, func(ctx context.Context) error {
+		_, err := pipe.Exec(ctx)
+		return err
+	})
+}
+
+// HasOrder reports whether an order is still kept, by any instance.
+func (t *Timelines) HasOrder(ctx context.Context, minute int64, id string) (bool, error) {
+	pipe := t.client.Pipeline()
+	found := pipe.HExists(ctx, t.ordersKey(minute), id)
+	err := t.execute(ctx, pipe)
+	return found.Val(), err
 }
 
 // Order returns what [Timelines.PutOrder] kept, or nil if it is gone.
 func (t *Timelines) Order(ctx context.Context, minute int64, id string) ([]byte, error) {
-	return breaker.Call(ctx, t.reads, func(ctx context.Context) ([]byte, error) {
-		order, err := t.client.HGet(ctx, t.ordersKey(minute), id).Bytes()
-		if errors.Is(err, redis.Nil) {
-			return nil, nil
-		}
-		return order, err
-	})
+	pipe := t.client.Pipeline()
+	order := pipe.HGet(ctx, t.ordersKey(minute), id)
+	err := t.execute(ctx, pipe)
+	if errors.Is(err, redis.Nil) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return order.Bytes()
 }
 
 // SaveOrders writes this process's orders, for a Redis that ends with it.

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"sync"
 
+	"github.com/redis/go-redis/v9"
+
 	"github.com/freshetfeed/freshet/codecs"
 )
 
@@ -32,34 +34,42 @@ func (p *Push) Add(entry codecs.Ref, readers []string) {
 	}
 }
 
-// pipelineEntries bounds one round trip, so that it neither holds up reads nor nears the client's timeout.
-const pipelineEntries = 4096
-
-// Push adds entries to their readers' timelines. Doing so twice changes nothing.
+// Push adds entries to their readers' timelines. Doing so twice changes nothing. A timeline that does not get its entries is a
+// miss from then on, so no fault of Redis's is an error.
 func (t *Timelines) Push(ctx context.Context, p *Push) error {
-	pipe, queued := t.client.Pipeline(), 0
+	w := t.newWriter()
 	for reader, indices := range p.readers {
 		key := t.key(reader)
-		command := append(make([]any, 0, 2+2*len(*indices)), "ZADD", key)
+		add := append(make([]any, 0, 2+2*len(*indices)), "zadd", key)
 		for _, i := range *indices {
-			command = append(command, p.entries[i][:]...)
+			add = append(add, p.entries[i][:]...)
 		}
-		pipe.Do(ctx, command...)
-		if t.trims.due(reader, len(*indices), t.cap/8) {
-			t.trim(ctx, pipe, key)
+		commands := []redis.Cmder{redis.NewIntCmd(ctx, add...)}
+		if t.trims.due(key, len(*indices), t.cap/8) {
+			commands = append(commands, t.trim(ctx, key), expire(ctx, key))
 		}
-		if queued += len(*indices); queued >= pipelineEntries {
-			if _, err := pipe.Exec(ctx); err != nil {
-				return err
-			}
-			queued = 0
-		}
+		w.add(ctx, key, len(*indices), commands...)
 	}
-	_, err := pipe.Exec(ctx)
-	return err
+	return w.commit(ctx)
 }
 
-// trimCounts remembers how many entries each reader has got since its last trim. A trim costs as much as a push, so it
+// Free drops readers' timelines.
+func (t *Timelines) Free(ctx context.Context, readers []string) error {
+	w := t.newWriter()
+	for _, reader := range readers {
+		key := t.key(reader)
+		t.trims.forget(key)
+		w.add(ctx, key, 1, redis.NewIntCmd(ctx, "unlink", key))
+	}
+	return w.commit(ctx)
+}
+
+// trim leaves the newest cap entries and room for a mark.
+func (t *Timelines) trim(ctx context.Context, key string) redis.Cmder {
+	return redis.NewIntCmd(ctx, "zremrangebyrank", key, 0, -t.cap-2)
+}
+
+// trimCounts remembers how many entries each timeline has got since its last trim. A trim costs as much as a push, so it
 // waits until a timeline may be an eighth over its cap.
 type trimCounts struct {
 	mu     sync.Mutex
@@ -71,17 +81,24 @@ const maxTrimCounts = 1 << 20
 
 var trimSeed = maphash.MakeSeed()
 
-func (c *trimCounts) due(reader string, added, slack int) bool {
+func (c *trimCounts) due(key string, added, slack int) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.counts == nil || len(c.counts) >= maxTrimCounts {
 		c.counts = map[uint64]int32{}
 	}
-	hash := maphash.String(trimSeed, reader)
+	hash := maphash.String(trimSeed, key)
 	count, known := c.counts[hash]
 	due := !known || int(count)+added > slack
 	if c.counts[hash] = count + int32(added); due {
 		c.counts[hash] = 0
 	}
 	return due
+}
+
+// forget makes the next push to a deleted key trim it, and so set its expiry.
+func (c *trimCounts) forget(key string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.counts, maphash.String(trimSeed, key))
 }

@@ -3,6 +3,7 @@ package cache
 import (
 	"context"
 	"errors"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -19,45 +20,44 @@ func (t *Timelines) rankKey(scope string) string {
 	return t.prefix + "rank:scope:" + scope
 }
 
-// SetRanks gives members their keys in the global list and in their scope's. A key of -Inf removes the member.
+// SetRanks gives members their keys in the global list and in their scope's. A key of -Inf removes the member. A list that does
+// not get its changes is a miss from then on, so no fault of Redis's is an error.
 func (t *Timelines) SetRanks(ctx context.Context, keys map[string]float64) error {
-	pipe, shrunk := t.client.Pipeline(), map[string]bool{}
+	w := t.newWriter()
+	shrunk := map[string]bool{} // has every list that is written to
 	for member, key := range keys {
 		scope, _, _ := strings.Cut(member, "\x00")
 		for _, list := range slices.Compact([]string{t.rankKey(""), t.rankKey(scope)}) {
-			if math.IsInf(key, -1) {
-				pipe.ZRem(ctx, list, member)
-				shrunk[list] = true
+			removed := math.IsInf(key, -1)
+			if removed {
+				w.add(ctx, list, 1, redis.NewIntCmd(ctx, "zrem", list, member))
 			} else {
-				pipe.ZAdd(ctx, list, redis.Z{Score: key, Member: member})
+				w.add(ctx, list, 1, redis.NewIntCmd(ctx, "zadd", list, key, member))
 			}
-		}
-		if pipe.Len() >= pipelineEntries {
-			if _, err := pipe.Exec(ctx); err != nil {
-				return err
-			}
+			shrunk[list] = shrunk[list] || removed
 		}
 	}
 	sizes := map[string]*redis.IntCmd{}
 	for list := range shrunk {
-		sizes[list] = pipe.ZCard(ctx, list)
-	}
-	if _, err := pipe.Exec(ctx); err != nil {
-		return err
-	}
-	for list, size := range sizes {
-		if size.Val() == 1 { // A mark alone would keep the key for ever, and losing one is always safe.
-			pipe.ZRemRangeByScore(ctx, list, "+inf", "+inf")
+		w.add(ctx, list, 1, expire(ctx, list))
+		if shrunk[list] {
+			sizes[list] = redis.NewIntCmd(ctx, "zcard", list)
+			w.add(ctx, list, 1, sizes[list])
 		}
 	}
-	_, err := pipe.Exec(ctx)
-	return err
+	w.flush(ctx)
+	for list, size := range sizes {
+		if size.Val() == 1 { // A mark alone is not worth a key, and losing one is always safe.
+			w.add(ctx, list, 1, removeFrom(ctx, list, math.Inf(1)))
+		}
+	}
+	return w.commit(ctx)
 }
 
 // TopRanks returns the first n members of a hot list. ok is false if it has no valid mark for the token.
 func (t *Timelines) TopRanks(ctx context.Context, scope, token string, n int) (members []string, ok bool, err error) {
-	mark, found, err := t.top(ctx, t.rankKey(scope), n)
-	if err != nil || !mark.vouches(token) {
+	found, valid, err := t.top(ctx, t.rankKey(scope), token, n)
+	if !valid {
 		return nil, false, err
 	}
 	for _, z := range found {
@@ -68,8 +68,8 @@ func (t *Timelines) TopRanks(ctx context.Context, scope, token string, n int) (m
 
 // Ranks returns all of a hot list with its keys. ok is false if it has no valid mark for the token.
 func (t *Timelines) Ranks(ctx context.Context, scope, token string) (keys map[string]float64, ok bool, err error) {
-	mark, found, err := t.top(ctx, t.rankKey(scope), -1)
-	if err != nil || !mark.vouches(token) {
+	found, valid, err := t.top(ctx, t.rankKey(scope), token, -1)
+	if !valid {
 		return nil, false, err
 	}
 	keys = make(map[string]float64, len(found))
@@ -79,31 +79,36 @@ func (t *Timelines) Ranks(ctx context.Context, scope, token string) (keys map[st
 	return keys, true, nil
 }
 
-// BeginRanks empties a hot list and gives it a pending mark.
-func (t *Timelines) BeginRanks(ctx context.Context, scope, token string) (Fill, error) {
-	return t.begin(ctx, t.rankKey(scope), token, "-inf")
+// BeginRanks empties the hot lists of some scopes and gives each a pending mark. It returns the fills that it could begin, by
+// scope, even with an error for the others.
+func (t *Timelines) BeginRanks(ctx context.Context, token string, scopes ...string) (map[string]Fill, error) {
+	tokens := make(map[string]string, len(scopes))
+	for _, scope := range scopes {
+		tokens[scope] = token
+	}
+	return t.begin(ctx, tokens, t.rankKey, math.Inf(-1))
 }
 
 // FinishRanks adds the members that have not been set since the list was emptied, and validates the mark.
 func (t *Timelines) FinishRanks(ctx context.Context, fill Fill, keys map[string]float64) error {
-	members := make([]redis.Z, 0, len(keys))
-	for member, key := range keys {
-		members = append(members, redis.Z{Score: key, Member: member})
-	}
-	if len(members) == 0 {
+	if len(keys) == 0 {
 		return t.client.ZRem(ctx, fill.key, fill.mark).Err()
 	}
-	for some := range slices.Chunk(members, pipelineEntries) {
-		if err := t.client.ZAddNX(ctx, fill.key, some...).Err(); err != nil {
+	for members := range slices.Chunk(slices.Collect(maps.Keys(keys)), pipelineEntries) {
+		add := []any{"zadd", fill.key, "nx"}
+		for _, member := range members {
+			add = append(add, keys[member], member)
+		}
+		if err := t.step(ctx, fill, redis.NewIntCmd(ctx, add...), expire(ctx, fill.key)); err != nil {
 			return err
 		}
 	}
-	return t.client.ZAddXX(ctx, fill.key, redis.Z{Score: math.Inf(1), Member: fill.mark}).Err()
+	return t.validate(ctx, fill)
 }
 
 // Claim reports whether the caller is the first to claim a turn at a job. Turns must not recur.
 func (t *Timelines) Claim(ctx context.Context, job, turn string) (bool, error) {
-	last, err := t.client.SetArgs(ctx, t.prefix+"turn:"+job, turn, redis.SetArgs{Get: true}).Result()
+	last, err := t.client.SetArgs(ctx, t.prefix+"turn:"+job, turn, redis.SetArgs{Get: true, TTL: keyLife}).Result()
 	if errors.Is(err, redis.Nil) {
 		return true, nil
 	}

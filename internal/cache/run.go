@@ -4,35 +4,66 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/redis/go-redis/v9"
 )
 
-// A run is a stretch of time in which one server has taken every write to a key. Its name never recurs.
+// A run is an unbroken stretch of time in which one server process is a master. It loses no write during a run, except with
+// the whole key. A run is named by the replication id, which Redis draws anew at each start and each promotion.
 //
-//   - A single server's is its process: the run id. A restart breaks every connection, so it is learnt on connecting.
-//   - Under Sentinel it is a term as master: the replication id. A run id would not do, since a master that was deposed
-//     copies its old marks back from a successor that lacked some pushes, and can be promoted again without a restart.
-//   - In a cluster it is that and the node's config epoch, which rises when the node takes a slot from another. So a mark
-//     that has been away does not count on its return.
-//
-// Those two change without breaking a connection, so each read asks for them in its own transaction. A new mark may name
-// a run that has just ended, or another node's. That is safe: such a mark is void.
+// A server can be demoted and promoted again without breaking a connection, so every round trip ends by asking for the run.
+// If the answer is a run that had begun before the commands were sent, they were all executed in that run.
 
+// runBytes is how much of a replication id names a run.
 const runBytes = 12
 
-func (t *Timelines) learnRun(ctx context.Context, conn *redis.Conn) error {
-	info, err := conn.Info(ctx, "server").Result()
-	run := field(info, "run_id")
-	if mode := field(info, "redis_mode"); mode == "cluster" || mode == "sentinel" {
-		return fmt.Errorf("the server is in %s mode: begin its address with redis+%[1]s:// or rediss+%[1]s://", mode)
-	} else if run == "" {
-		return errors.Join(errors.New("INFO server gives no run_id"), err)
+// replication is what a server says of itself at the end of a round trip.
+type replication struct {
+	run      string // empty on a replica
+	replicas int
+}
+
+// errReplica is the cause when the server that was written to turns out not to be a master.
+var errReplica = errors.New("the Redis server is a replica")
+
+// unsuitable is a server that Freshet cannot use at the address that it was given.
+type unsuitable struct{ error }
+
+// inspect checks the server behind each new connection to a plain address.
+//
+// Embedded Redis and some proxies show no replication id. Their run is named by the run id of the process, which cannot change
+// without breaking the connection.
+func (t *Timelines) inspect(ctx context.Context, conn *redis.Conn) error {
+	server, err := conn.Info(ctx, "server").Result()
+	if err != nil {
+		return err
 	}
-	t.run.Store(new(run[:min(len(run), runBytes)]))
+	for _, name := range []string{"redis_mode", "server_mode"} { // Valkey has the second.
+		mode := field(server, name)
+		if mode == "cluster" || mode == "sentinel" {
+			return unsuitable{fmt.Errorf("the server is in %s mode: begin its address with redis+%[1]s:// or rediss+%[1]s://", mode)}
+		}
+	}
+	info, err := conn.Info(ctx, "replication").Result()
+	if err != nil && !isRefusal(err) {
+		return err
+	}
+	if field(info, "master_replid") != "" {
+		t.processRun.Store(nil)
+		return nil
+	}
+	id := field(server, "run_id")
+	if id == "" {
+		return unsuitable{errors.New("INFO gives neither a master_replid nor a run_id")}
+	}
+	t.processRun.Store(new(runOf(id)))
 	return nil
 }
+
+func runOf(id string) string { return id[:min(len(id), runBytes)] }
 
 // field returns a value from an answer to INFO.
 func field(info, name string) string {
@@ -41,60 +72,46 @@ func field(info, name string) string {
 	return value
 }
 
-// atOnce runs commands on a key at one instant, and returns the run of the server that answered. If the key is moving
-// to another node, the commands have empty results.
-func (t *Timelines) atOnce(ctx context.Context, key string, commands ...redis.Cmder) (run string, err error) {
-	if cluster, ok := t.client.(*redis.ClusterClient); ok {
-		return inCluster(ctx, cluster, key, commands)
-	}
-	switch {
-	case t.run.Load() == nil:
-		return asMaster(ctx, t.client, commands)
-	case len(commands) == 0:
-		err = t.Ping(ctx)
-	case len(commands) == 1:
-		err = t.client.Process(ctx, commands[0])
-	default:
-		err = transact(ctx, t.client, commands)
-	}
-	return *t.run.Load(), err
+// isRefusal reports whether an error is an answer of the server's, and not a failure to reach it.
+func isRefusal(err error) bool {
+	_, answered := errors.AsType[redis.Error](err)
+	return answered
 }
 
-func transact(ctx context.Context, client redis.Cmdable, commands []redis.Cmder) error {
-	_, err := client.TxPipelined(ctx, func(pipe redis.Pipeliner) error { return pipe.BatchProcess(ctx, commands...) })
-	return err
-}
-
-func asMaster(ctx context.Context, client redis.Cmdable, commands []redis.Cmder) (run string, _ error) {
-	info := redis.NewStringCmd(ctx, "info", "replication")
-	if err := transact(ctx, client, append(commands, info)); err != nil {
-		return "", err
-	}
-	if run = field(info.Val(), "master_replid"); len(run) < runBytes || field(info.Val(), "role") != "master" {
-		return "", errors.New("INFO replication shows no master with a master_replid")
-	}
-	return run[:runBytes], nil
-}
-
-// inCluster follows no redirection: a node that is still importing a slot has its old epoch.
-func inCluster(ctx context.Context, cluster *redis.ClusterClient, key string, commands []redis.Cmder) (run string, _ error) {
-	info := redis.NewStringCmd(ctx, "cluster", "info")
-	node, err := cluster.MasterForKey(ctx, key)
-	if err == nil {
-		run, err = asMaster(ctx, node, append(commands, info))
-	}
-	if err != nil {
-		cluster.ReloadState(ctx)
-		for _, command := range commands {
-			if redis.HasErrorPrefix(command.Err(), "MOVED ") || redis.HasErrorPrefix(command.Err(), "ASK ") {
-				return "", nil
-			}
+// firstError returns the error of the first command that has one.
+func firstError(commands []redis.Cmder) error {
+	for _, command := range commands {
+		if err := command.Err(); err != nil {
+			return err
 		}
-		return "", err
 	}
-	epoch := field(info.Val(), "cluster_my_epoch")
-	if epoch == "" {
-		return "", errors.New("CLUSTER INFO gives no cluster_my_epoch")
+	return nil
+}
+
+// exchange sends commands to one server in one round trip, and asks it for its run. It succeeds although the server refuses
+// some of the commands: each of those has its own error.
+//
+// It uses no transaction, since a full Redis before 7.2 refuses even reads in one.
+func (t *Timelines) exchange(ctx context.Context, node *redis.Client, commands []redis.Cmder) (replication, error) {
+	info := redis.NewStringCmd(ctx, "info", "replication")
+	if t.processRun.Load() == nil {
+		commands = append(slices.Clip(commands), info)
 	}
-	return run + "." + epoch, nil
+	_, err := node.Pipelined(ctx, func(pipe redis.Pipeliner) error { return pipe.BatchProcess(ctx, commands...) })
+	refused := firstError(commands)
+	if cluster, ok := t.client.(*redis.ClusterClient); ok && (err != nil || refused != nil) {
+		cluster.ReloadState(ctx) // A slot may have moved.
+	}
+	// go-redis gives the commands no error if the server has refused the connection itself, as for a wrong password.
+	if err != nil && (refused == nil || !isRefusal(err)) {
+		return replication{}, err
+	}
+	if run := t.processRun.Load(); run != nil {
+		return replication{run: *run}, nil
+	}
+	if field(info.Val(), "role") != "master" {
+		return replication{}, info.Err()
+	}
+	replicas, _ := strconv.Atoi(field(info.Val(), "connected_slaves"))
+	return replication{runOf(field(info.Val(), "master_replid")), replicas}, nil
 }

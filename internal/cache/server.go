@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"net"
 	"net/url"
 	"slices"
 	"strings"
@@ -23,8 +24,11 @@ type Server struct {
 	TLS *tls.Config
 }
 
-// readTimeout is how long a page waits for Redis before it does without.
-const readTimeout = time.Second
+const (
+	// readTimeout is how long a page waits for Redis before it does without.
+	readTimeout = time.Second
+	pingTimeout = 10 * time.Second
+)
 
 // errURL stands for every error of parsing, since those quote the URL and so the password.
 var errURL = errors.New("the Redis address must be a URL such as redis://user:password@host:6379, redis+cluster://host:6379?addr=host2:6379 " +
@@ -37,7 +41,7 @@ func Open(url, prefix string, capacity int) (*Timelines, error) {
 
 // Open returns the cache. Keys begin with prefix, and each holds about capacity entries.
 //
-// Reads can do without Redis, and the sink retries by itself, so each kind of client is set to fail fast. None reads
+// Reads can do without Redis, and writes retry by themselves, so each kind of client is set to fail fast. None reads
 // from a replica, which may lack pushes.
 func (s Server) Open(prefix string, capacity int) (*Timelines, error) {
 	address, err := url.Parse(s.URL)
@@ -48,7 +52,7 @@ func (s Server) Open(prefix string, capacity int) (*Timelines, error) {
 	if address.Scheme = scheme; s.TLS != nil && scheme != "rediss" {
 		return nil, errors.New("certificates for Redis need an address that begins with rediss")
 	}
-	t := &Timelines{prefix: prefix, cap: capacity, reads: breaker.New("Redis", readTimeout)}
+	t := &Timelines{prefix: prefix, cap: capacity, epochs: localEpochs(), reads: breaker.New("Redis", readTimeout)}
 	t.orders = &orderMinutes{written: map[int64]int{}, limit: 256 << 20}
 	switch kind {
 	case "":
@@ -79,8 +83,7 @@ func (s Server) single(t *Timelines, address *url.URL) error {
 	}
 	s.trust(o.TLSConfig)
 	o.MaxRetries, o.DialerRetries, o.ContextTimeoutEnabled, o.Protocol, o.DisableIdentity = 1, 1, true, 2, true
-	o.OnConnect = t.learnRun
-	t.run.Store(new(""))
+	o.OnConnect = t.inspect
 	t.client, t.address = redis.NewClient(o), fmt.Sprintf("%s/%d", o.Addr, o.DB)
 	return nil
 }
@@ -138,18 +141,43 @@ func (t *Timelines) AddHook(hook redis.Hook) {
 // Close closes the connections.
 func (t *Timelines) Close() error { return t.client.Close() }
 
-// Ping reports whether Redis answers: in a cluster, every master that has slots.
+// Ping reports whether Redis answers: in a cluster, every master that has slots. It may still refuse writes.
 func (t *Timelines) Ping(ctx context.Context) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, pingTimeout)
+	defer cancel()
 	if cluster, ok := t.client.(*redis.ClusterClient); ok {
 		err = pingOwners(ctx, cluster)
 	} else {
-		err = t.client.Ping(ctx).Err()
+		err = ping(ctx, t.client)
 	}
 	if err != nil {
 		return fmt.Errorf("redis: %w", err)
 	}
 	t.reads.Reset()
 	return nil
+}
+
+func ping(ctx context.Context, node redis.Cmdable) error {
+	err := node.Ping(ctx).Err()
+	if redis.HasErrorPrefix(err, "MISCONF") { // A server that cannot save refuses PING along with writes.
+		return nil
+	}
+	return err
+}
+
+// passingRefusals are what a server says while it is starting, failing over or overloaded.
+var passingRefusals = []string{"LOADING", "CLUSTERDOWN", "MASTERDOWN", "TRYAGAIN", "BUSY", "max number of clients"}
+
+// Misconfigured reports whether an error of [Timelines.Ping] says that the address, the password or a certificate is wrong.
+// Any other means that Redis is down, which may pass.
+func Misconfigured(err error) bool {
+	_, wrongKind := errors.AsType[unsuitable](err)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
+	failure, _ := errors.AsType[*net.OpError](err)
+	alerted := failure != nil && failure.Op == "remote error" // So crypto/tls reports that the server has refused the handshake.
+	passing := slices.ContainsFunc(passingRefusals, func(prefix string) bool { return redis.HasErrorPrefix(err, prefix) })
+	return wrongKind || untrusted || notTLS || alerted || isRefusal(err) && !passing
 }
 
 // pingOwners leaves out masters without slots: a cluster lists a dead one until it is told to forget it.
@@ -168,7 +196,7 @@ func pingOwners(ctx context.Context, cluster *redis.ClusterClient) error {
 		if !slices.ContainsFunc(spans, owned) {
 			return nil
 		}
-		return node.Ping(ctx).Err()
+		return ping(ctx, node)
 	})
 }
 

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/alicebob/miniredis/v2"
+	"github.com/alicebob/miniredis/v2/server"
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 
@@ -27,8 +29,8 @@ func openOn(t *testing.T, server Server) *Timelines {
 func fill(t *testing.T, c *Timelines) {
 	t.Helper()
 	testenv.Await(t, "a valid mark", func() bool {
-		pending, err := c.Begin(t.Context(), "r", "token")
-		if err != nil || c.Finish(t.Context(), pending, []codecs.Ref{ref(1, "a")}) != nil {
+		pending, err := c.Begin(t.Context(), map[string]string{"r": "token"})
+		if err != nil || c.Finish(t.Context(), pending["r"], []codecs.Ref{ref(1, "a")}) != nil {
 			return false
 		}
 		_, ok, _ := c.Read(t.Context(), "r", "token", codecs.Top, 5)
@@ -40,9 +42,11 @@ func fill(t *testing.T, c *Timelines) {
 func requireVoid(t *testing.T, c *Timelines, why string) {
 	t.Helper()
 	testenv.Await(t, "the old mark", func() bool {
-		top, _, _ := c.top(t.Context(), c.key("r"), 0)
-		require.False(t, top.vouches("token"), why)
-		return math.IsInf(top.Score, 1)
+		marks := redis.NewIntCmd(t.Context(), "zcount", c.key("r"), "+inf", "+inf")
+		run, _ := c.readAlone(t.Context(), c.key("r"), []redis.Cmder{marks})
+		_, valid, _ := c.Read(t.Context(), "r", "token", codecs.Top, 5)
+		require.False(t, valid, why)
+		return run != "" && marks.Val() == 1
 	})
 }
 
@@ -67,7 +71,7 @@ func TestMarksDoNotSurviveASentinelsFailover(t *testing.T) {
 	t.Parallel()
 	s := testenv.RedisSetup{}.StartSentinel(t)
 	c := openOn(t, Server{URL: s.URL})
-	require.ErrorContains(t, openOn(t, Server{URL: s.Sentinel.URL}).Ping(t.Context()), "redis+sentinel://")
+	requireMisconfigured(t, Server{URL: s.Sentinel.URL}, "redis+sentinel://")
 	fill(t, c)
 
 	// There and back, with no restart and no broken connection.
@@ -96,19 +100,27 @@ func TestMarksDoNotSurviveReshardingOrAClustersFailover(t *testing.T) {
 	key := c.key("r")
 	home, away := cluster.Owner(key), cluster.Nodes[0]
 	require.NotEqual(t, home.Addr, away.Addr)
+	for _, key := range []string{key, "no tag", "{}empty", "{unclosed", "}{", "a{b}{c}", "{{a}}", "{用户}"} {
+		require.Equal(t, home.Do("cluster", "keyslot", key), fmt.Sprint(hashSlot(key)), key)
+	}
 	fill(t, c)
 	cluster.Move(key, away, func() {
 		require.False(t, valid(t, c, "token"))
 		push(t, c, ref(2, "b"))
 	})
 	requireVoid(t, c, "the mark is another node's")
-	require.Equal(t, "3", away.Do("zcard", key), "the push followed the key")
-	losePush(c, away)
 	cluster.Move(key, home, func() { require.False(t, valid(t, c, "token")) })
-	requireVoid(t, c, "the mark has been away")
+	requireVoid(t, c, "the mark has missed a push while it was away")
 
 	replica := cluster.AddReplica(home)
 	fill(t, c)
+	var elsewhere string
+	for i := 0; elsewhere == "" || cluster.Owner(c.key(elsewhere)) == home; i++ {
+		elsewhere = fmt.Sprint("reader", i)
+	}
+	fills, err := c.Begin(t.Context(), map[string]string{elsewhere: "token"})
+	require.NoError(t, err)
+	require.NoError(t, c.Finish(t.Context(), fills[elsewhere], nil))
 	testenv.Await(t, "replication", func() bool { return home.Do("wait", 1, 100) == "1" })
 	home.Kill()
 	require.Error(t, c.Ping(t.Context()))
@@ -117,6 +129,9 @@ func TestMarksDoNotSurviveReshardingOrAClustersFailover(t *testing.T) {
 	fill(t, c)
 	push(t, c, ref(3, "c"))
 	testenv.Await(t, "the dead master to be left out", func() bool { return c.Ping(t.Context()) == nil })
+	_, kept, err := c.Read(t.Context(), elsewhere, "token", codecs.Top, 5)
+	require.NoError(t, err)
+	require.True(t, kept, "the other nodes' timelines still count")
 }
 
 // counter is a hook that counts ZADDs and ZREVRANGEs.
@@ -151,14 +166,14 @@ func TestEveryKindOfServerDoesTheSame(t *testing.T) {
 	a := testenv.NewAuthority(t)
 	// The user is the one that docs/access.md gives.
 	locked := testenv.RedisSetup{Authority: &a, Password: "root", Args: strings.Fields(
-		"--user freshet on >p@ss/word ~test:* +@read +@write +@connection +@transaction -@dangerous +info +cluster|info +cluster|shards +cluster|slots")}
+		"--user freshet on >p@ss/word ~test:* +@read +@write +@connection +@transaction -@dangerous +info +wait +cluster|shards +cluster|slots")}
 	for kind, start := range map[string]func(*testing.T) string{
 		"single":   func(t *testing.T) string { return locked.Start(t).URL },
 		"sentinel": func(t *testing.T) string { return locked.StartSentinel(t).URL + "&sentinel_password=root" },
 		"cluster": func(t *testing.T) string {
 			cluster := locked.StartCluster(t)
 			node := strings.Replace(cluster.Nodes[0].URL, "://", "://:root@", 1)
-			require.ErrorContains(t, openOn(t, Server{node, a.TLS}).Ping(t.Context()), "rediss+cluster://")
+			requireMisconfigured(t, Server{node, a.TLS}, "rediss+cluster://")
 			return cluster.URL
 		},
 	} {
@@ -168,16 +183,43 @@ func TestEveryKindOfServerDoesTheSame(t *testing.T) {
 			as := func(user string) string { return strings.Replace(url, "://", "://"+user+"@", 1) }
 			good, anonymous := as("freshet:p%40ss%2Fword"), a.TLS.Clone()
 			anonymous.Certificates = nil
-			require.ErrorContains(t, openOn(t, Server{good, nil}).Ping(t.Context()), "unknown authority")
+			requireMisconfigured(t, Server{good, nil}, "unknown authority")
 			require.Error(t, openOn(t, Server{good, anonymous}).Ping(t.Context()))
-			require.ErrorContains(t, openOn(t, Server{url, a.TLS}).Ping(t.Context()), "NOAUTH")
-			err := openOn(t, Server{as("freshet:hunter2"), a.TLS}).Ping(t.Context())
-			require.ErrorContains(t, err, "WRONGPASS")
-			require.NotContains(t, err.Error(), "hunter2")
+			requireMisconfigured(t, Server{url, a.TLS}, "NOAUTH")
+			requireMisconfigured(t, Server{as("freshet:hunter2"), a.TLS}, "WRONGPASS")
 			exercise(t, openOn(t, Server{good, a.TLS}))
 		})
 	}
 	t.Run("plain", func(t *testing.T) { exercise(t, open(t, 10)) })
+}
+
+func requireMisconfigured(t *testing.T, server Server, cause string) {
+	t.Helper()
+	err := openOn(t, server).Ping(t.Context())
+	require.ErrorContains(t, err, cause)
+	require.NotContains(t, err.Error(), "hunter2")
+	require.True(t, Misconfigured(err), err)
+}
+
+func TestAServerThatIsDownIsNotMisconfigured(t *testing.T) {
+	down := testenv.NewProxy(t, testenv.Redis(t))
+	down.SetDown(true)
+	for _, form := range []string{"redis://%s", "rediss://%s", "redis+sentinel://%s?master_name=main", "redis+cluster://%s"} {
+		err := openOn(t, Server{URL: fmt.Sprintf(form, down.Addr)}).Ping(t.Context())
+		require.Error(t, err, form)
+		require.False(t, Misconfigured(err), err)
+	}
+}
+
+func TestValkeyInClusterModeIsRefusedAtAPlainAddress(t *testing.T) {
+	valkey := miniredis.RunT(t)
+	valkey.Server().SetPreHook(func(peer *server.Peer, command string, _ ...string) bool {
+		if command == "INFO" {
+			peer.WriteBulk("# Server\r\nserver_name:valkey\r\nserver_mode:cluster\r\nrun_id:0123456789abcdef\r\n")
+		}
+		return command == "INFO"
+	})
+	requireMisconfigured(t, Server{URL: "redis://" + valkey.Addr()}, "redis+cluster://")
 }
 
 // exercise uses every command of the cache, on keys all over a cluster.
@@ -189,9 +231,9 @@ func exercise(t *testing.T, c *Timelines) {
 	readers, ranks := []string{"{", "}", "{}", "}{", "{x}", "x}", "x", "a{b}c", "用户"}, map[string]float64{}
 	var p Push
 	for i, reader := range readers {
-		pending, err := c.Begin(ctx, reader, "token")
+		pending, err := c.Begin(ctx, map[string]string{reader: "token"})
 		require.NoError(t, err)
-		require.NoError(t, c.Finish(ctx, pending, []codecs.Ref{ref(1, "old"+reader)}))
+		require.NoError(t, c.Finish(ctx, pending[reader], []codecs.Ref{ref(1, "old"+reader)}))
 		p.Add(ref(2, reader), readers[i:i+1])
 		ranks[codecs.Pair(reader, "post")] = float64(i)
 	}
@@ -206,13 +248,13 @@ func exercise(t *testing.T, c *Timelines) {
 		}
 	}
 	require.EqualValues(t, len(readers), seen.zadds.Load()-before)
-	require.EqualValues(t, 2*len(readers), seen.reads.Load())
+	require.EqualValues(t, 3*len(readers), seen.reads.Load())
 	require.NoError(t, c.Free(ctx, readers))
 
-	pending, err := c.BeginRanks(ctx, "", "token")
+	pending, err := c.BeginRanks(ctx, "token", "")
 	require.NoError(t, err)
 	require.NoError(t, c.SetRanks(ctx, ranks))
-	require.NoError(t, c.FinishRanks(ctx, pending, ranks))
+	require.NoError(t, c.FinishRanks(ctx, pending[""], ranks))
 	require.NoError(t, c.SetRanks(ctx, map[string]float64{codecs.Pair("用户", "post"): math.Inf(-1)}))
 	top, _, err := c.TopRanks(ctx, "", "token", 1)
 	require.NoError(t, err)
@@ -233,6 +275,12 @@ func exercise(t *testing.T, c *Timelines) {
 	first, err := c.Claim(ctx, "job", "turn")
 	require.NoError(t, err)
 	require.True(t, first)
+	require.NoError(t, c.SetMissingExpiries(ctx))
+	testenv.Await(t, "a signature", func() bool {
+		before, signed, err := c.Sign(ctx, "name", time.Minute)
+		require.NoError(t, err)
+		return signed && before == "name"
+	})
 }
 
 func TestABadAddressIsRefusedWithoutItsPassword(t *testing.T) {
@@ -257,9 +305,9 @@ func BenchmarkRead(b *testing.B) {
 			for i := range refs {
 				refs[i] = ref(i, fmt.Sprint(i))
 			}
-			pending, err := c.Begin(b.Context(), "r", "token")
+			pending, err := c.Begin(b.Context(), map[string]string{"r": "token"})
 			require.NoError(b, err)
-			require.NoError(b, c.Finish(b.Context(), pending, refs))
+			require.NoError(b, c.Finish(b.Context(), pending["r"], refs))
 			for b.Loop() {
 				if _, ok, err := c.Read(b.Context(), "r", "token", codecs.Top, 24); !ok {
 					b.Fatal("a miss", err)

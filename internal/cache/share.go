@@ -26,14 +26,39 @@ type trip struct {
 	done     sync.WaitGroup
 }
 
-// read is [Timelines.atOnce] behind the circuit breaker. Small reads share a trip, unless their keys may be on different nodes
-// or Redis is failing.
-func (t *Timelines) read(ctx context.Context, key string, small bool, commands []redis.Cmder) (run string, _ error) {
-	travel := func(ctx context.Context, commands []redis.Cmder) (string, error) {
-		return breaker.Call(ctx, t.reads, func(ctx context.Context) (string, error) { return t.atOnce(ctx, key, commands...) })
+// guard makes a call that a request waits for, behind the circuit breaker. A refusal does not count as a failure there, since
+// a server that refuses writes may answer reads.
+func (t *Timelines) guard(ctx context.Context, call func(context.Context) error) error {
+	var refusal error
+	_, err := breaker.Call(ctx, t.reads, func(ctx context.Context) (struct{}, error) {
+		err := call(ctx)
+		if isRefusal(err) {
+			refusal, err = err, nil
+		}
+		return struct{}{}, err
+	})
+	if err != nil {
+		return err
 	}
+	return refusal
+}
+
+// readAlone sends commands to the server of a key, and returns its run.
+func (t *Timelines) readAlone(ctx context.Context, key string, commands []redis.Cmder) (run string, _ error) {
+	server, err := breaker.Call(ctx, t.reads, func(ctx context.Context) (replication, error) {
+		node, err := t.node(ctx, key)
+		if err != nil {
+			return replication{}, err
+		}
+		return t.exchange(ctx, node, commands)
+	})
+	return server.run, err
+}
+
+// read is [Timelines.readAlone], but small reads share a trip, unless their keys may be on different nodes or Redis is failing.
+func (t *Timelines) read(ctx context.Context, key string, small bool, commands []redis.Cmder) (run string, _ error) {
 	if _, cluster := t.client.(*redis.ClusterClient); cluster || !small || !t.reads.Healthy() {
-		return travel(ctx, commands)
+		return t.readAlone(ctx, key, commands)
 	}
 	t.trips.mu.Lock()
 	next := t.trips.open
@@ -51,7 +76,7 @@ func (t *Timelines) read(ctx context.Context, key string, small bool, commands [
 			t.trips.open = nil
 		}
 		t.trips.mu.Unlock()
-		next.run, next.err = travel(context.WithoutCancel(ctx), next.commands)
+		next.run, next.err = t.readAlone(context.WithoutCancel(ctx), key, next.commands)
 		t.trips.turning.Unlock()
 		next.done.Done()
 	}

@@ -7,8 +7,9 @@
 // lapsed by then, so each instance either answers a sync or catches up before it serves again. No clocks are compared.
 //
 // An instance that knows of no other can serve while Kafka is down. Since Kafka may be down only for it, it needs a second
-// witness: every instance signs one key in Redis each second, and it keeps its lease while it finds no other name there.
-// A newcomer that finds a name there which it does not hear waits for that lease to end.
+// witness: every instance signs one key in Redis each second, and it keeps its lease while it finds its own name there. An
+// instance that finds a name there which it does not hear waits for that lease to end before it reports a sync as done. One that
+// cannot reach the witness serves reads, but reports no sync.
 package roster
 
 import (
@@ -67,29 +68,29 @@ type Roster struct {
 	started time.Time
 	until   atomic.Int64 // when readiness ends, or 0 while it has lapsed
 
-	mu       sync.Mutex
-	lease    time.Duration // its end, as far as beats have come back
-	good     time.Duration // the same, and as far as it was alone
-	lapses   int
-	joined   bool
-	next     int64
-	peers    map[string]peer
-	answers  map[string]func(context.Context, jsontext.Value) (jsontext.Value, error)
-	inquiry  map[string]*inquiry
-	moved    chan struct{} // closed after each record
-	life     context.Context
-	stop     context.CancelFunc
-	routines sync.WaitGroup
+	mu        sync.Mutex
+	lease     time.Duration // its end, as far as beats have come back
+	good      time.Duration // the same, and as far as it was alone
+	lapses    int
+	joined    bool
+	next      int64
+	peers     map[string]peer
+	signers   map[string]time.Duration // when each other name was last found with the witness
+	witnessed bool                     // the witness answered last time
+	answers   map[string]func(context.Context, jsontext.Value) (jsontext.Value, error)
+	inquiry   map[string]*inquiry
+	moved     chan struct{} // closed after each record
+	life      context.Context
+	stop      context.CancelFunc
+	routines  sync.WaitGroup
 }
-
-// Witness keeps one name for a while, and returns the one that it replaces, if any.
-type Witness func(ctx context.Context, name string, life time.Duration) (before string, _ error)
 
 // New returns a roster that can be given answers before it joins.
 func New(runtime *topology.Runtime, witness Witness) *Roster {
 	r := &Roster{
 		Name: runtime.Instance(), Lapsed: make(chan struct{}, 1), runtime: runtime, witness: witness, boot: rand.Text()[:10], started: time.Now(), moved: make(chan struct{}),
-		peers: map[string]peer{}, answers: map[string]func(context.Context, jsontext.Value) (jsontext.Value, error){}, inquiry: map[string]*inquiry{},
+		peers: map[string]peer{}, signers: map[string]time.Duration{},
+		answers: map[string]func(context.Context, jsontext.Value) (jsontext.Value, error){}, inquiry: map[string]*inquiry{},
 	}
 	r.life, r.stop = context.WithCancel(context.Background())
 	return r
@@ -109,35 +110,13 @@ func (r *Roster) Join(ctx context.Context) error {
 			_ = r.say(r.life, message{Kind: "beat"}) // A lost one only shortens the lease.
 		}
 	})
-	other, leaseEnds := r.sign(), r.now()+Lease
+	_ = r.sign(r.life, beatEvery) // A sync tries again.
 	r.routines.Go(func() {
 		for topology.Sleep(r.life, beatEvery) {
-			r.sign()
+			_ = r.sign(r.life, beatEvery)
 		}
 	})
-	return r.await(ctx, func() bool {
-		_, heard := r.peers[other] // If not, it may think that it is alone.
-		return r.joined && (other == "" || heard || r.now() > leaseEnds)
-	})
-}
-
-// sign extends the lease of an instance that is alone, and ends it if another has begun unheard. It returns that one.
-func (r *Roster) sign() (other string) {
-	ctx, cancel := context.WithTimeout(r.life, beatEvery)
-	defer cancel()
-	sent := r.now()
-	before, err := r.witness(ctx, r.Name, Lease)
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	switch r.noteGap(); {
-	case err != nil:
-	case before != "" && before != r.Name:
-		r.notAlone()
-		return before
-	case len(r.peers) == 0 && r.until.Load() != 0:
-		r.extend(sent + Lease)
-	}
-	return ""
+	return r.await(ctx, func() bool { return r.joined })
 }
 
 // notAlone takes back what was granted beyond the beats that have come back.
@@ -157,8 +136,11 @@ func (r *Roster) Close() error {
 	r.routines.Wait()
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
-	_ = r.say(ctx, message{Kind: "bye"}) // Without it they wait for a lease.
-	_, _ = r.witness(ctx, "", Lease)
+	brief, cancelBrief := context.WithTimeout(ctx, time.Second/2)
+	defer cancelBrief()
+	// Without these two, the others wait for a lease. The name goes first, so that none finds it after the farewell.
+	_, _, _ = r.witness(brief, "", Lease)
+	_ = r.say(ctx, message{Kind: "bye"})
 	return nil
 }
 
@@ -180,6 +162,7 @@ func (r *Roster) hear(record topology.Record[message], err error) {
 		r.renew(time.Duration(m.Sent))
 	case m.Kind == "bye":
 		delete(r.peers, m.Instance)
+		delete(r.signers, m.Instance)
 	default:
 		r.peers[m.Instance] = peer{m.Boot, r.now()}
 		r.notAlone()

@@ -31,21 +31,38 @@ func TestWithoutKafkaAnInstanceServesOnlyWhileItIsKnownToBeAlone(t *testing.T) {
 		return r
 	}
 	began := time.Now()
-	join(func(context.Context, string, time.Duration) (string, error) { return "cut off", nil })
+	var cutOffHasLapsed atomic.Bool
+	newcomer := join(func(context.Context, string, time.Duration) (string, bool, error) {
+		if cutOffHasLapsed.Swap(true) {
+			return "", true, nil
+		}
+		return "cut off", true, nil
+	})
+	require.NoError(t, newcomer.AwaitUnheard(ctx))
 	require.Greater(t, time.Since(began), roster.Lease, "a newcomer must wait out one that it cannot hear")
 
-	var newcomer atomic.Bool
-	alone := join(func(_ context.Context, name string, _ time.Duration) (string, error) {
-		if newcomer.Load() {
-			return "newcomer", nil
+	var rival atomic.Bool
+	alone := join(func(_ context.Context, name string, _ time.Duration) (string, bool, error) {
+		if rival.Load() {
+			return "rival", true, nil
 		}
-		return name, nil
+		return name, true, nil
 	})
-	unsure := join(func(context.Context, string, time.Duration) (string, error) { return "", errors.New("down") })
+	require.NoError(t, alone.AwaitUnheard(ctx))
+	unsure := map[string]*roster.Roster{
+		"down": join(func(context.Context, string, time.Duration) (string, bool, error) {
+			return "", false, errors.New("down")
+		}),
+		"evicted": join(func(context.Context, string, time.Duration) (string, bool, error) { return "", true, nil }),
+		"deposed": join(func(_ context.Context, name string, _ time.Duration) (string, bool, error) { return name, false, nil }),
+	}
+	require.ErrorContains(t, unsure["down"].AwaitUnheard(ctx), "down")
 
 	kafka.Close()
 	require.Never(t, func() bool { return !alone.Ready() }, roster.Lease+time.Second, 50*time.Millisecond)
-	require.False(t, unsure.Ready())
-	newcomer.Store(true)
+	for witness, r := range unsure {
+		require.False(t, r.Ready(), witness)
+	}
+	rival.Store(true)
 	require.Eventually(t, func() bool { return !alone.Ready() }, roster.Lease/2, 10*time.Millisecond)
 }

@@ -55,7 +55,7 @@ func onLive[Q, A any](s *Server, answer func(context.Context, *stack, Q) (A, err
 	}
 }
 
-// terms are what all instances must share. Probe is a value that the asker has just put in its Redis.
+// terms are what all instances must share. Probe is a value that the asker has just put in its Redis, if it could.
 type terms struct {
 	Cache, Hot, Probe string
 }
@@ -69,9 +69,11 @@ func (s *Server) checkPeers(ctx context.Context) error {
 		return nil
 	}
 	ours := s.terms()
-	ours.Probe = rand.Text()
-	if err := s.redis.Leave(ctx, ours.Probe); err != nil {
-		return err
+	probe := rand.Text()
+	// Without a probe only the addresses are compared. Should they lead to two servers, pages are still right: the instances
+	// close each other's epochs.
+	if s.redis.Leave(ctx, probe) == nil {
+		ours.Probe = probe
 	}
 	if _, err := s.agree.Ask(ctx, ours); err != nil {
 		return fmt.Errorf("cannot run beside the other instances of this namespace: %w", err)
@@ -80,10 +82,9 @@ func (s *Server) checkPeers(ctx context.Context) error {
 }
 
 func (s *Server) checkTerms(ctx context.Context, theirs terms) error {
-	switch found, err := s.redis.Left(ctx, theirs.Probe); {
-	case err != nil:
-		return err
-	case !found:
+	found, err := s.redis.Left(ctx, theirs.Probe)
+	switch {
+	case theirs.Probe != "" && err == nil && !found:
 		return errors.New("it uses another Redis: give all instances one --redis")
 	case theirs.Cache != s.terms().Cache:
 		return fmt.Errorf("its Redis and --feed-cap are %q, not %q", s.terms().Cache, theirs.Cache)
@@ -98,10 +99,16 @@ type syncRequest struct {
 	Foreground bool
 }
 
-// sync returns once all events so far, or all outside the slow lane, show on every ready instance.
+// sync returns once all events so far, or all outside the slow lane, show on every ready instance. It needs Redis
+// to answer, as the witness of instances that Kafka cannot hear.
 func (s *Server) sync(ctx context.Context, foreground bool) error {
-	_, err := s.syncLive.Ask(ctx, syncRequest{s.roster.Name, foreground})
-	return err
+	if err := s.redis.Ping(ctx); err != nil {
+		return fmt.Errorf("a dependency is down: %w", err)
+	}
+	if _, err := s.syncLive.Ask(ctx, syncRequest{s.roster.Name, foreground}); err != nil {
+		return err
+	}
+	return s.roster.AwaitUnheard(ctx)
 }
 
 // switchPoll is how often a sync looks for the successor of a stack that has retired.

@@ -165,12 +165,12 @@ func (s *Server) start(ctx context.Context) error {
 		return err
 	}
 	s.run(s.supervise, s.keepUp, s.lead, s.auditRegularly, s.expungeRegularly, s.pruneIndices)
-	s.run(s.sampleVisibility)
+	s.run(s.sampleVisibility, s.setExpiriesRegularly)
 	s.serve(listener)
 	return nil
 }
 
-// claim checks the options, locks the data folder, settles the keys and reaches Redis.
+// claim checks the options, locks the data folder, settles the keys and tries Redis.
 func (s *Server) claim(ctx context.Context) error {
 	o := &s.options
 	if err := o.check(); err != nil {
@@ -202,7 +202,7 @@ func (s *Server) claim(ctx context.Context) error {
 	if s.onClose(s.redis.Close); o.embeddedRedis {
 		s.redis.LimitOrders(o.MemoryMB << 20 / 128) // They stay for 12 minutes, in this process's memory.
 	}
-	return s.redis.Ping(ctx)
+	return s.tryRedis(ctx)
 }
 
 // openKafka reaches Kafka and reads the control topic.
@@ -224,7 +224,7 @@ func (s *Server) openKafka(ctx context.Context) (err error) {
 			err = s.kafka.WipeLocal()
 		}
 	}
-	graph, graphErr := topology.New(control.Topic, roster.Topic)
+	graph, graphErr := topology.New(control.Topic, roster.Topic, cache.EpochTopic)
 	if err := errors.Join(err, graphErr); err != nil {
 		return err
 	}
@@ -232,6 +232,9 @@ func (s *Server) openKafka(ctx context.Context) (err error) {
 		return err
 	}
 	s.onClose(s.base.Close)
+	if err := s.followEpochs(ctx); err != nil {
+		return err
+	}
 	if s.board, err = control.OpenBoard(ctx, s.base, s.log); err != nil {
 		return err
 	}

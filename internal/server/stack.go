@@ -124,7 +124,7 @@ func (s *Server) assemble(ctx context.Context, st *stack, instance api.Instance,
 		return err
 	}
 	st.onClose(config.Cache.Close)
-	config.Cache.ShareOrders(s.redis)
+	config.Cache.Share(s.redis)
 	config.Cache.AddHook(s.meters.Redis())
 	if config.Index, err = o.openIndex(st.generation); err != nil {
 		return err

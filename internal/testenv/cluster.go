@@ -1,6 +1,8 @@
 package testenv
 
 import (
+	"os"
+	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
@@ -32,7 +34,11 @@ func (setup RedisSetup) StartCluster(t testing.TB) *RedisCluster {
 	for i := range masters {
 		node := c.node(t)
 		node.Do("cluster", "set-config-epoch", i+1)
-		node.Do("cluster", "addslotsrange", i*slots/masters, (i+1)*slots/masters-1)
+		add := []any{"cluster", "addslots"} // Redis 6 has no ADDSLOTSRANGE.
+		for slot := i * slots / masters; slot < (i+1)*slots/masters; slot++ {
+			add = append(add, slot)
+		}
+		node.Do(add...)
 		c.join(node)
 	}
 	for _, node := range c.Nodes {
@@ -43,15 +49,24 @@ func (setup RedisSetup) StartCluster(t testing.TB) *RedisCluster {
 }
 
 func (c *RedisCluster) node(t testing.TB) *RedisServer {
+	args := []string{"--cluster-enabled", "yes", "--cluster-node-timeout", "2000", "--repl-ping-replica-period", "1"}
+	version, _ := exec.CommandContext(t.Context(), os.Getenv("FRESHET_REDIS_SERVER"), "--version").Output()
+	if strings.Contains(string(version), " v=6.") { // Its bus is always 10,000 above its port.
+		return c.setup.data(t, args...)
+	}
 	bus := freePort(t)
-	node := c.setup.data(t, "--cluster-enabled", "yes", "--cluster-port", bus, "--cluster-node-timeout", "2000", "--repl-ping-replica-period", "1")
+	node := c.setup.data(t, append(args, "--cluster-port", bus)...)
 	node.bus = bus
 	return node
 }
 
 func (c *RedisCluster) join(node *RedisServer) {
 	for _, other := range c.Nodes {
-		node.Do("cluster", "meet", "127.0.0.1", other.port, other.bus)
+		meet := []any{"cluster", "meet", "127.0.0.1", other.port}
+		if other.bus != "" {
+			meet = append(meet, other.bus)
+		}
+		node.Do(meet...)
 	}
 	c.Nodes = append(c.Nodes, node)
 }

@@ -1,8 +1,10 @@
 package testenv
 
 import (
+	"bufio"
 	"bytes"
 	"context"
+	"io"
 	"net"
 	"net/url"
 	"sync"
@@ -30,11 +32,12 @@ type Proxy struct {
 	// URL is the service's URL with the proxy's address, which is Addr.
 	URL, Addr string
 
-	rewrites sync.Map
-	answers  atomic.Int64
-	weather  atomic.Pointer[Weather]
-	mu       sync.Mutex
-	conns    map[net.Conn]bool
+	rewrites  sync.Map
+	diversion atomic.Pointer[diversion]
+	answers   atomic.Int64
+	weather   atomic.Pointer[Weather]
+	mu        sync.Mutex
+	conns     map[net.Conn]bool
 }
 
 // NewProxy starts a proxy, on loopback, to the service at a URL.
@@ -55,17 +58,8 @@ func NewProxy(t testing.TB, service string) *Proxy {
 			if err != nil {
 				return
 			}
-			server, err := new(net.Dialer).DialContext(context.Background(), "tcp", target)
-			if err != nil {
-				_ = client.Close()
-				continue
-			}
-			p.mu.Lock()
-			p.conns[client], p.conns[server] = true, true
-			p.cutIfDown()
-			p.mu.Unlock()
-			running.Go(func() { p.relay(server, client, false) })
-			running.Go(func() { p.relay(client, server, true) })
+			p.track(client)
+			running.Go(func() { p.serve(client, target) })
 		}
 	})
 	t.Cleanup(func() {
@@ -76,13 +70,53 @@ func NewProxy(t testing.TB, service string) *Proxy {
 	return p
 }
 
-func (p *Proxy) relay(to, from net.Conn, answers bool) {
-	defer func() {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		_ = to.Close()
-		delete(p.conns, to)
-	}()
+func (p *Proxy) track(conn net.Conn) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.conns[conn] = true
+	p.cutIfDown()
+}
+
+func (p *Proxy) drop(conn net.Conn) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	_ = conn.Close()
+	delete(p.conns, conn)
+}
+
+func (p *Proxy) serve(client net.Conn, target string) {
+	requests := bufio.NewReader(client)
+	if d := p.diversion.Load(); d != nil {
+		_, _ = requests.Peek(1)
+		first, _ := requests.Peek(requests.Buffered())
+		if bytes.Contains(first, []byte(d.text)) {
+			target = d.target
+		}
+	}
+	server, err := new(net.Dialer).DialContext(context.Background(), "tcp", target)
+	if err != nil {
+		p.drop(client)
+		return
+	}
+	p.track(server)
+	var sending sync.WaitGroup
+	sending.Go(func() { p.relay(server, requests, false) })
+	p.relay(client, server, true)
+	sending.Wait()
+}
+
+type diversion struct{ text, target string }
+
+// Divert breaks every connection, and from then on leads those whose first request holds some text to another address. The text
+// may be a user's name, so that two clients find different servers at one address, or empty for all.
+func (p *Proxy) Divert(text, target string) {
+	p.diversion.Store(&diversion{text, target})
+	p.SetDown(true)
+	p.SetDown(false)
+}
+
+func (p *Proxy) relay(to net.Conn, from io.Reader, answers bool) {
+	defer p.drop(to)
 	for buffer := make([]byte, 64<<10); ; {
 		n, err := from.Read(buffer)
 		for p.weather.Load().Silent {

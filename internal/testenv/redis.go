@@ -173,12 +173,28 @@ func (setup RedisSetup) StartSentinel(t testing.TB) RedisSentinel {
 	t.Helper()
 	s := RedisSentinel{Master: setup.data(t), Replica: setup.data(t)}
 	s.Replica.Follow(s.Master)
-	config := "sentinel monitor main 127.0.0.1 " + s.Master.port + " 1\nsentinel down-after-milliseconds main 1000\n"
-	if setup.Password != "" {
-		config += fmt.Sprintf("sentinel auth-pass main %q\n", setup.Password)
-	}
-	s.Sentinel = setup.launch(t, config, []string{"--sentinel"})
+	s.Sentinel = setup.Monitor(t, s.Master)
 	s.Sentinel.AwaitAnswer("master-link-status ok", "sentinel", "replicas", "main")
 	s.URL = setup.scheme() + "+sentinel://" + s.Sentinel.Addr + "?master_name=main"
 	return s
+}
+
+// Monitor starts a sentinel that takes a server for the master "main".
+func (setup RedisSetup) Monitor(t testing.TB, master *RedisServer) *RedisServer {
+	t.Helper()
+	config := "sentinel monitor main 127.0.0.1 " + master.port + " 1\nsentinel down-after-milliseconds main 1000\n"
+	if setup.Password != "" {
+		config += fmt.Sprintf("sentinel auth-pass main %q\n", setup.Password)
+	}
+	return setup.launch(t, config, []string{"--sentinel"})
+}
+
+// FailToSave has a snapshot fail, after which the server answers writes with MISCONF. mend undoes that.
+func (s *RedisServer) FailToSave() (mend func()) {
+	s.t.Helper()
+	require.NoError(s.t, os.Mkdir(filepath.Join(s.dir, "dump.rdb"), 0o700))
+	s.Do("config", "set", "save", "3600 1")
+	s.Do("bgsave")
+	s.AwaitAnswer("rdb_last_bgsave_status:err", "info", "persistence")
+	return func() { s.Do("config", "set", "save", "") }
 }

@@ -13,10 +13,12 @@ import (
 // Name is the sink's name.
 const Name = "redis"
 
-// Group returns the sink. The more it lags, the more entries of one reader share a command.
+// Group returns the sink. The more it lags, the more entries of one reader share a command. It does not wait for a Redis that
+// is full or down: the timelines that miss a push are invalidated.
 func Group(timelines *cache.Timelines) topology.Group {
 	return topology.Sink(Name,
 		topology.MaxPending(400_000, 32<<20),
+		topology.BeforeDeadLetter(timelines.Invalidate),
 		topology.Batch(fanout.Deliveries, Write(timelines)),
 		topology.Batch(tiers.Lapsed, func(ctx context.Context, batch []topology.Record[string]) error {
 			readers := make([]string, len(batch))

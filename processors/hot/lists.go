@@ -30,6 +30,7 @@ type Lists struct {
 	tallies, listed *topology.View[Tally]
 	posts           *topology.View[posts.Post]
 
+	writes  cache.Watchdog
 	lost    chan string // scopes whose ZSets need a refill
 	stop    context.CancelFunc
 	running sync.WaitGroup
@@ -45,10 +46,16 @@ func Open(ctx context.Context, host topology.Host, s Settings, redis *cache.Time
 	l.token = fmt.Sprint(era)
 	ctx, l.stop = context.WithCancel(context.WithoutCancel(ctx))
 	l.running.Go(func() { l.runRefills(ctx) })
+	l.running.Go(func() {
+		l.writes.Run(ctx, cache.Watch{
+			Inputs: func() []topology.Stamp { return []topology.Stamp{l.listed.Stamp("")} },
+			Writes: func(ctx context.Context) error { return host.CatchUp(ctx, sinkName) },
+		})
+	})
 	return l, nil
 }
 
-// Close stops the refilling of ZSets.
+// Close stops the work in the background.
 func (l *Lists) Close() error {
 	l.stop()
 	l.running.Wait()
@@ -72,12 +79,19 @@ func (l *Lists) Tally(postID string) (Tally, error) { return l.tallies.Get(postI
 type Place struct {
 	Tally
 	Score float64
+	// Clock is the time at which the post has that score.
+	Clock codecs.Time
 	key   float64
+}
+
+// Decayed returns the hot score that some engagement gives at an age.
+func Decayed(engagement float64, age codecs.Time, halfLife time.Duration) float64 {
+	return engagement * math.Exp2(-float64(max(age, 0))/float64(halfLife.Microseconds()))
 }
 
 func (l *Lists) appendPlace(places []Place, t *Tally, clock Clock) []Place {
 	if key := l.Key(t); !math.IsInf(key, -1) && !l.Expired(t.Ref.At, clock) {
-		return append(places, Place{*t, l.Score(t, clock), key})
+		return append(places, Place{*t, l.Score(t, clock), clock.Newest, key})
 	}
 	return places
 }
@@ -124,6 +138,10 @@ func (l *Lists) Select(keep func(*Tally) bool) (kept []Tally, _ error) {
 // Top returns the beginning of a list, about n places, and whether that is all of it. It asks the ZSet which posts
 // those are, and the table if the ZSet cannot be trusted.
 func (l *Lists) Top(ctx context.Context, scope string, n int) (places []Place, whole bool, _ error) {
+	if l.writes.Held() {
+		places, err := l.All(scope)
+		return places, true, err
+	}
 	found, valid, down := l.redis.TopRanks(ctx, scope, l.token, n)
 	if !valid {
 		places, err := l.All(scope)
@@ -173,23 +191,24 @@ func (l *Lists) runRefills(ctx context.Context) {
 
 // refill makes ZSets anew. Each is emptied first, and the view then catches up, so whatever the sink wrote before is in
 // the view, and whatever it writes later stands. A member that the sink removes meanwhile may come back; reads skip it,
-// and the next reconciliation drops it.
-func (l *Lists) refill(ctx context.Context, scopes ...string) (err error) {
-	fills := make([]cache.Fill, len(scopes))
-	for i, scope := range scopes {
-		if fills[i], err = l.redis.BeginRanks(ctx, scope, l.token); err != nil {
-			return err
-		}
+// and the next reconciliation drops it. A list that Redis has no room for stays a miss, which is no error.
+func (l *Lists) refill(ctx context.Context, scopes ...string) error {
+	fills, err := l.redis.BeginRanks(ctx, l.token, scopes...)
+	if err != nil && !cache.IsFull(err) {
+		return err
+	}
+	if len(fills) == 0 {
+		return nil
 	}
 	if err := l.host.CatchUp(ctx, scorerName); err != nil {
 		return err
 	}
-	for i, scope := range scopes {
+	for scope, fill := range fills {
 		keys, err := l.keys(scope)
 		if err == nil {
-			err = l.redis.FinishRanks(ctx, fills[i], keys)
+			err = l.redis.FinishRanks(ctx, fill, keys)
 		}
-		if err != nil {
+		if err != nil && !cache.IsFull(err) {
 			return err
 		}
 	}
@@ -204,5 +223,8 @@ func (l *Lists) Decide(ctx context.Context, postID string, d Decision) error {
 	if err := l.host.CatchUp(ctx, scorerName); err != nil {
 		return err
 	}
-	return l.host.CatchUp(ctx, sinkName)
+	if err := l.host.CatchUp(ctx, sinkName); err != nil {
+		return err
+	}
+	return l.redis.Refresh(ctx)
 }

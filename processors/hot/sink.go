@@ -8,9 +8,10 @@ import (
 	"github.com/freshetfeed/freshet/topology"
 )
 
-// sink keeps the ZSets equal to the table Listed.
+// sink keeps the ZSets equal to the table Listed, or else invalidates them.
 func sink(s Settings, redis *cache.Timelines) topology.Group {
 	return topology.Sink(sinkName,
+		topology.BeforeDeadLetter(redis.Invalidate),
 		topology.Batch(Listed.Changes(), func(ctx context.Context, batch []topology.Record[Tally]) error {
 			keys := make(map[string]float64, len(batch))
 			for _, r := range batch {

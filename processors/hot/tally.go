@@ -125,7 +125,7 @@ func (s Settings) Key(t *Tally) float64 {
 
 // Score returns the hot score.
 func (s Settings) Score(t *Tally, clock Clock) float64 {
-	return s.Engagement(t) * math.Exp2(-float64(max(clock.Newest-t.Ref.At, 0))/float64(s.HalfLife.Microseconds()))
+	return Decayed(s.Engagement(t), clock.Newest-t.Ref.At, s.HalfLife)
 }
 
 // stance is an account's latest word of one kind on one post.

@@ -1,0 +1,6 @@
+package server
+
+import "github.com/redis/go-redis/v9"
+
+// HookRedis has a hook see the live generation's commands.
+func (s *Server) HookRedis(hook redis.Hook) { s.live.Load().config.Cache.AddHook(hook) }
