@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -24,43 +25,44 @@ type Ranked[E any] struct {
 
 // Order is a ranked list that no longer changes. Any number of readers may share one.
 type Order struct {
-	orderData
-	id     string // a hash of data, so equal lists are stored once
-	data   []byte
-	stored atomic.Int64 // the last minute that it was put in Redis for
-}
-
-type orderData struct {
 	places  []Ranked[string]
 	members string
-}
+	id      string // a hash of data, so equal lists are stored once
+	data    []byte // an orderData
+	series  string // names the list, if one order of it is much like the next
 
-func (o *orderData) Wire(w *codecs.Wire) {
-	w.Version(1)
-	codecs.List(w, &o.places, func(w *codecs.Wire, p *Ranked[string]) {
-		p.Ref.Wire(w)
-		codecs.Text(w, &p.Extra)
-	})
-	codecs.Text(w, &o.members)
+	stored  atomic.Int64 // the last minute that it was put in Redis for
+	storing sync.Mutex
+	failed  time.Time // when it last could not be stored
 }
-
-var orderCodec = codecs.Binary[orderData]()
 
 // NewOrder freezes a list, best first. The members of page's JSON object are added to each page; struct{}{} adds none.
 func NewOrder[E, P any](places []Ranked[E], page P) (_ *Order, err error) {
-	o := &Order{orderData: orderData{places: make([]Ranked[string], len(places))}}
+	stored := orderData{places: make([]Ranked[string], len(places))}
 	for i, p := range places {
-		o.places[i].Ref = p.Ref
-		if o.places[i].Extra, err = membersOf(p.Extra); err != nil {
+		stored.places[i].Ref = p.Ref
+		stored.places[i].Extra, err = membersOf(p.Extra)
+		if err != nil {
 			return nil, err
 		}
 	}
-	if o.members, err = membersOf(page); err != nil {
+	stored.members, err = membersOf(page)
+	if err != nil {
 		return nil, err
 	}
-	o.data, err = orderCodec.Append(nil, o.orderData)
-	sum := sha256.Sum256(o.data)
-	o.id = base64.RawURLEncoding.EncodeToString(sum[:15])
+	return orderOf(stored)
+}
+
+func orderOf(stored orderData) (*Order, error) {
+	data, err := orderCodec.Append(nil, stored)
+	if err != nil {
+		return nil, err
+	}
+	sum := sha256.Sum256(data)
+	o := &Order{places: stored.places, members: stored.members, id: base64.RawURLEncoding.EncodeToString(sum[:15]), data: data}
+	if stored.form == hotForm {
+		o.places, err = stored.scores.ranked()
+	}
 	return o, err
 }
 
@@ -161,29 +163,11 @@ func (f *Feeds) resume(ctx context.Context, r Ranking, scope, cursor string) (*O
 	if order, known := f.orders.get(at.order); known {
 		return order, at, nil
 	}
-	data, err := f.cache.Order(ctx, at.minute(), at.order)
-	if err != nil {
-		return nil, at, err
-	} else if data == nil {
-		return nil, at, ErrCursorExpired
-	}
-	order := &Order{id: at.order, data: data}
-	order.stored.Store(at.minute())
-	if order.orderData, err = orderCodec.Parse(data); err == nil {
+	order, err := f.load(ctx, at.order, at.minute())
+	if err == nil {
 		f.orders.set(order.id, order)
 	}
 	return order, at, err
 }
 
-// keep does not fail: without room in Redis, the cursor is good on this instance.
-func (f *Feeds) keep(ctx context.Context, order *Order, minute int64) {
-	if order.stored.Load() == minute {
-		return
-	}
-	f.orders.set(order.id, order)
-	if err := f.cache.PutOrder(ctx, minute, order.id, order.data); err == nil {
-		order.stored.Store(minute)
-	}
-}
-
-func (o *Order) bytes() int { return 3 * len(o.data) }
+func (o *Order) bytes() int { return 2*len(o.data) + 2*refBytes*len(o.places) }

@@ -9,12 +9,17 @@ import (
 )
 
 const (
-	memoLife = time.Second
-	memoKeys = 256
+	// A list is shared for shortestLife at first. That doubles, up to longestLife, each time that it is found to have changed.
+	shortestLife, longestLife = time.Second, 10 * time.Second
+	memoKeys                  = 256
 )
 
-// memo shares lists that are costly to make between the reads of one second. A sync ends their life.
+// memo shares lists that are costly to make between reads. A quiet list shows a change within a second, and a busy one is made
+// only every ten. A sync that a caller has asked for ends the life of them all.
 type memo[K comparable, V any] struct {
+	// differs, if set, reports whether a list has changed. Without it, no list counts as busy.
+	differs func(before, now V) bool
+
 	mu    sync.Mutex
 	syncs int64
 	slots map[K]*memoSlot[V]
@@ -22,7 +27,8 @@ type memo[K comparable, V any] struct {
 
 type memoSlot[V any] struct {
 	turn  *semaphore.Weighted // to make the list
-	value V                   // under the memo's lock, as is until
+	value V                   // under the memo's lock, as are life and until
+	life  time.Duration       // 0 until there is a value
 	until time.Time
 }
 
@@ -33,33 +39,53 @@ func (m *memo[K, V]) peek(slot *memoSlot[V]) (value V, alive bool) {
 	return slot.value, now.Before(slot.until)
 }
 
-func (m *memo[K, V]) get(ctx context.Context, f *Feeds, key K, build func() (V, error)) (V, error) {
-	syncs := f.syncs.Load()
+// slot returns the place of a list that is to show all that so many syncs have covered.
+func (m *memo[K, V]) slot(key K, syncs int64) *memoSlot[V] {
 	m.mu.Lock()
-	if syncs > m.syncs || m.slots == nil || len(m.slots) > memoKeys {
+	defer m.mu.Unlock()
+	if syncs > m.syncs || m.slots == nil {
 		m.syncs, m.slots = syncs, map[K]*memoSlot[V]{}
 	}
-	slot := m.slots[key]
-	if slot == nil {
-		slot = &memoSlot[V]{turn: semaphore.NewWeighted(1)}
-		m.slots[key] = slot
+	if slot := m.slots[key]; slot != nil {
+		return slot
 	}
-	m.mu.Unlock()
+	for other := range m.slots {
+		if len(m.slots) < memoKeys {
+			break
+		}
+		delete(m.slots, other)
+	}
+	m.slots[key] = &memoSlot[V]{turn: semaphore.NewWeighted(1)}
+	return m.slots[key]
+}
+
+func (m *memo[K, V]) get(ctx context.Context, f *Feeds, key K, build func() (V, error)) (V, error) {
+	slot := m.slot(key, f.syncs.Load())
 	value, alive := m.peek(slot)
 	if alive {
 		return value, nil
-	} else if err := slot.turn.Acquire(ctx, 1); err != nil {
+	}
+	if err := slot.turn.Acquire(ctx, 1); err != nil {
 		return value, err
 	}
 	defer slot.turn.Release(1)
-	if value, alive = m.peek(slot); alive {
+	value, alive = m.peek(slot)
+	if alive {
 		return value, nil
 	}
 	value, err := build()
 	if err == nil {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		slot.value, slot.until = value, time.Now().Add(memoLife)
+		m.keep(slot, value)
 	}
 	return value, err
+}
+
+func (m *memo[K, V]) keep(slot *memoSlot[V], value V) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	life := shortestLife
+	if slot.life > 0 && m.differs != nil && m.differs(slot.value, value) {
+		life = min(2*slot.life, longestLife)
+	}
+	slot.value, slot.life, slot.until = value, life, time.Now().Add(life)
 }

@@ -3,6 +3,7 @@ package views
 import (
 	"context"
 	"slices"
+	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -44,8 +45,50 @@ type hotMembers struct {
 	Counts   hot.Counts `json:"counts"`
 }
 
+// hotScores is a hot list as it is stored. Every score falls as the clock moves, so it holds what the scores are made from,
+// most of which is the same in the list's next order.
+type hotScores struct {
+	clock    codecs.Time
+	halfLife time.Duration
+	places   []hotPlace
+}
+
+type hotPlace struct {
+	ref        codecs.Ref
+	engagement float64
+	counts     hot.Counts
+}
+
+func (s *hotScores) wire(w *codecs.Wire) {
+	codecs.Int(w, &s.clock)
+	codecs.Int(w, &s.halfLife)
+	codecs.List(w, &s.places, func(w *codecs.Wire, p *hotPlace) {
+		p.ref.Wire(w)
+		codecs.Float(w, &p.engagement)
+		for _, count := range [...]*int{&p.counts.Like, &p.counts.Comment, &p.counts.Share, &p.counts.UV} {
+			codecs.Int(w, count)
+		}
+	})
+}
+
+// ranked returns the places with the members that they add to entries.
+func (s *hotScores) ranked() ([]Ranked[string], error) {
+	ranked := make([]Ranked[string], len(s.places))
+	for i, p := range s.places {
+		members, err := membersOf(hotMembers{hot.Decayed(p.engagement, s.clock-p.ref.At, s.halfLife), p.counts})
+		if err != nil {
+			return nil, err
+		}
+		ranked[i] = Ranked[string]{p.ref, members}
+	}
+	return ranked, nil
+}
+
 // UseHot gives the feeds their hot lists. It must be called before any read.
-func (f *Feeds) UseHot(lists *hot.Lists) { f.ranks.lists = lists }
+func (f *Feeds) UseHot(lists *hot.Lists) {
+	f.ranks.lists = lists
+	f.ranks.hot.differs = func(before, now hotList) bool { return before.order.id != now.order.id }
+}
 
 // Rank returns a page of a scope's hot list, or of the global one. A perAuthor above 0 caps each author's places.
 func (f *Feeds) Rank(ctx context.Context, scope string, perAuthor int, q Query) (Page, error) {
@@ -65,37 +108,46 @@ func (f *Feeds) hotList(ctx context.Context, q hotQuery) (hotList, error) {
 			if err != nil {
 				return list, err
 			}
-			ranked, err := f.shown(places, q.perAuthor)
+			scores, err := f.shown(places, q.perAuthor)
 			if err != nil {
 				return list, err
 			}
-			if whole || len(ranked) == HotPlaces {
-				for _, r := range ranked {
-					list.refs = append(list.refs, r.Ref)
-				}
-				list.order, err = NewOrder(ranked, struct{}{})
-				return list, err
+			if whole || len(scores.places) == HotPlaces {
+				return newHotList(q, scores)
 			}
 		}
 	})
 }
 
+func newHotList(q hotQuery, scores hotScores) (list hotList, err error) {
+	for _, p := range scores.places {
+		list.refs = append(list.refs, p.ref)
+	}
+	list.order, err = orderOf(orderData{form: hotForm, scores: scores})
+	if err == nil {
+		list.order.series = codecs.Pair(strconv.Itoa(q.perAuthor), q.scope)
+	}
+	return list, err
+}
+
 // shown returns the first places that anyone may see.
-func (f *Feeds) shown(places []hot.Place, perAuthor int) (ranked []Ranked[hotMembers], _ error) {
+func (f *Feeds) shown(places []hot.Place, perAuthor int) (hotScores, error) {
+	scores := hotScores{halfLife: f.ranks.lists.HalfLife}
 	taken := map[string]int{}
-	for i := 0; i < len(places) && len(ranked) < HotPlaces; i++ {
+	for i := 0; i < len(places) && len(scores.places) < HotPlaces; i++ {
 		p := &places[i]
 		if perAuthor > 0 && taken[p.Author] == perAuthor {
 			continue
 		}
 		if _, visible, err := (viewer{feeds: f}).entry(p.Ref, false); err != nil {
-			return nil, err
+			return scores, err
 		} else if visible {
 			taken[p.Author]++
-			ranked = append(ranked, Ranked[hotMembers]{p.Ref, hotMembers{p.Score, p.Counts()}})
+			scores.clock = p.Clock
+			scores.places = append(scores.places, hotPlace{p.Ref, f.ranks.lists.Engagement(&p.Tally), p.Counts()})
 		}
 	}
-	return ranked, nil
+	return scores, nil
 }
 
 // HotRefs returns the global hot list, best first. Callers share the slice, and must not change it.

@@ -1,0 +1,176 @@
+package views
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/freshetfeed/freshet/codecs"
+)
+
+// A frozen order is kept in Redis, so that any instance can go on from a cursor.
+//
+// A hot list gets a new order after every sync, and each differs from the last in a few places. So an instance stores one order
+// of the list whole in each minute, the base, and every order as a patch to that. A patch is the order compressed with the base
+// as its dictionary. Both are in the same Redis key, so they expire and are evicted together.
+
+// storeRetryGap spaces the tries to store an order that Redis has not taken.
+const storeRetryGap = time.Second
+
+// orderForm says which of the fields of orderData are in use.
+type orderForm uint8
+
+const (
+	plainForm orderForm = iota
+	hotForm
+	patchForm
+)
+
+// orderData is an order as it is stored.
+type orderData struct {
+	form orderForm
+
+	// plainForm
+	places  []Ranked[string]
+	members string
+	// hotForm
+	scores hotScores
+	// patchForm: the name of the base, and what gives another orderData when it is decompressed with that.
+	base, patch string
+}
+
+func (o *orderData) Wire(w *codecs.Wire) {
+	if w.Version(2) > 1 { // Version 1 has only the plain form.
+		codecs.Int(w, &o.form)
+	}
+	switch o.form {
+	case plainForm:
+		codecs.List(w, &o.places, func(w *codecs.Wire, p *Ranked[string]) {
+			p.Ref.Wire(w)
+			codecs.Text(w, &p.Extra)
+		})
+		codecs.Text(w, &o.members)
+	case hotForm:
+		o.scores.wire(w)
+	case patchForm:
+		codecs.Text(w, &o.base)
+		codecs.Text(w, &o.patch)
+	default:
+		w.Require(false)
+	}
+}
+
+var orderCodec = codecs.Binary[orderData]()
+
+// keep stores an order for the cursors that expire in a minute. It does not fail: without room in Redis, the cursor is good on
+// this instance.
+func (f *Feeds) keep(ctx context.Context, order *Order, minute int64) {
+	if order.stored.Load() >= minute {
+		return
+	}
+	order.storing.Lock()
+	defer order.storing.Unlock()
+	if order.stored.Load() >= minute || time.Since(order.failed) < storeRetryGap {
+		return
+	}
+	f.orders.set(order.id, order)
+	// Other readers wait for this, so it goes on although the request has been broken off.
+	if err := f.store(context.WithoutCancel(ctx), order, minute); err != nil {
+		f.log.Debug("a ranked list can be paged through only on this instance", "error", err)
+		order.failed = time.Now()
+		return
+	}
+	order.stored.Store(minute)
+}
+
+func (f *Feeds) store(ctx context.Context, order *Order, minute int64) error {
+	if order.series == "" {
+		return f.cache.PutOrder(ctx, minute, order.id, order.data)
+	}
+	if stored, err := f.cache.HasOrder(ctx, minute, order.id); stored || err != nil {
+		return err
+	}
+	baseKey := codecs.Pair(strconv.FormatInt(minute, 10), order.series) // No order's id holds a NUL.
+	base, known := f.orders.get(baseKey)
+	if !known {
+		base = order
+		f.orders.set(baseKey, base)
+	}
+	baseName := "base:" + base.id
+	stored, err := f.cache.HasOrder(ctx, minute, baseName)
+	if err == nil && !stored {
+		err = f.cache.PutOrder(ctx, minute, baseName, base.data)
+	}
+	if err != nil {
+		return err
+	}
+	patch, err := diff(base.data, order.data)
+	if err != nil {
+		return err
+	}
+	data, err := orderCodec.Append(nil, orderData{form: patchForm, base: baseName, patch: string(patch)})
+	if err != nil {
+		return err
+	}
+	return f.cache.PutOrder(ctx, minute, order.id, data)
+}
+
+// load returns an order that any instance has stored.
+func (f *Feeds) load(ctx context.Context, id string, minute int64) (*Order, error) {
+	data, err := f.fetchOrder(ctx, id, minute)
+	if err != nil {
+		return nil, err
+	}
+	stored, err := orderCodec.Parse(data)
+	if err == nil && stored.form == patchForm {
+		stored, err = f.unpatch(ctx, stored, minute)
+	}
+	if err != nil {
+		return nil, err
+	}
+	order, err := orderOf(stored)
+	if err != nil {
+		return nil, err
+	}
+	order.id = id // It was made from the version in which the order was stored.
+	order.stored.Store(minute)
+	return order, nil
+}
+
+func (f *Feeds) fetchOrder(ctx context.Context, name string, minute int64) ([]byte, error) {
+	data, err := f.cache.Order(ctx, minute, name)
+	if err == nil && data == nil {
+		return nil, ErrCursorExpired
+	}
+	return data, err
+}
+
+func (f *Feeds) unpatch(ctx context.Context, patched orderData, minute int64) (orderData, error) {
+	base, err := f.fetchOrder(ctx, patched.base, minute)
+	if err != nil {
+		return orderData{}, err
+	}
+	decoder, err := zstd.NewReader(nil, zstd.WithDecoderDictRaw(0, base), zstd.WithDecoderConcurrency(1))
+	if err != nil {
+		return orderData{}, err
+	}
+	defer decoder.Close()
+	data, err := decoder.DecodeAll([]byte(patched.patch), nil)
+	if err != nil {
+		return orderData{}, err
+	}
+	return orderCodec.Parse(data)
+}
+
+// diff returns the patch that makes data of a base.
+func diff(base, data []byte) ([]byte, error) {
+	const window = 4 << 20 // It holds two orders, even of the longest ids.
+	encoder, err := zstd.NewWriter(nil, zstd.WithEncoderDictRaw(0, base), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(window), zstd.WithLowerEncoderMem(true))
+	if err != nil {
+		return nil, err
+	}
+	patch := encoder.EncodeAll(data, nil)
+	return patch, encoder.Close()
+}
