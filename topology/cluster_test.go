@@ -3,6 +3,7 @@ package topology_test
 import (
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -122,7 +123,7 @@ func TestALargeRecordIsDeadLetteredAndReplayedWholeUnderAnyLimit(t *testing.T) {
 			require.Equal(t, []topology.Replayed{{ID: letters[0].ID}}, must(r.Replay(testenv.Context(t), letters[0].ID)))
 			settle(t, r)
 			all := contents(t, r, notes)
-			require.True(t, all["large"] == large, "the record came back changed")
+			require.Equal(t, sha256.Sum256([]byte(large)), sha256.Sum256([]byte(all["large"])))
 			require.Equal(t, "last", all["many"])
 		})
 	}

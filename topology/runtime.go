@@ -61,7 +61,7 @@ func Start(ctx context.Context, t *Topology, config Config) (*Runtime, error) {
 		if !broker.Unavailable(err) || time.Now().After(deadline) {
 			return r, err
 		}
-		if attempt%10 == 1 {
+		if attempt%10 == 2 { // A busy broker may need more than one attempt to make many topics.
 			config.withDefaults().Logger.Warn("waiting for Kafka", "brokers", config.Brokers, "error", err)
 		}
 		if !Sleep(ctx, min(backoff(attempt), time.Second)) {

@@ -57,7 +57,6 @@ func (t Topic) detail(replicas, inSync int) *sarama.TopicDetail {
 // group is any name that the client may give a consumer group.
 func (c *Client) EnsureTopics(ctx context.Context, topics []Topic, group string) (map[string]Identity, error) {
 	var found inspection
-	var created []Partition
 	err := c.askController(ctx, func(b *sarama.Broker) (err error) {
 		found, err = inspect(b, topics)
 		if err != nil || len(found.missing) == 0 {
@@ -66,15 +65,18 @@ func (c *Client) EnsureTopics(ctx context.Context, topics []Topic, group string)
 		if err := awaitCluster(b, group); err != nil {
 			return err
 		}
-		for _, t := range found.missing {
-			created = append(created, Partitions(t.Name, t.Partitions)...)
-		}
 		return create(b, found.missing)
 	})
 	if err != nil {
 		return nil, err
 	}
-	if _, err := c.HighWatermarks(ctx, created); err != nil { // This waits for their leaders.
+	var partitions []Partition
+	for _, t := range topics {
+		if !t.Borrowed {
+			partitions = append(partitions, Partitions(t.Name, t.Partitions)...)
+		}
+	}
+	if _, err := c.HighWatermarks(ctx, partitions); err != nil { // This waits for their leaders.
 		return nil, err
 	}
 	err = c.askController(ctx, func(b *sarama.Broker) (err error) {
