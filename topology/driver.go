@@ -246,7 +246,7 @@ func (d *Driver) settle() error {
 }
 
 func (d *Driver) turn(t *driven) (worked bool, err error) {
-	if d.now.Before(t.retryAt) {
+	if d.now.Before(t.retryAt) || d.mustWait(t.plan) {
 		return false, nil
 	}
 	for i, source := range t.plan.sources {
@@ -272,6 +272,16 @@ func (d *Driver) turn(t *driven) (worked bool, err error) {
 	w := writesOf([]*epoch{e}, d.now)
 	maps.Copy(d.positions[t.plan], w.positions)
 	return true, errors.Join(d.append(w.outputs), d.append(w.changelog), e.store(int64(len(d.logs[e.changelog()]))))
+}
+
+// behind reports whether a task has records left to handle.
+func (d *Driver) behind(t *driven) bool {
+	for i, source := range t.plan.sources {
+		if t.read[i] < int64(len(d.logs[broker.Partition{Topic: source.topic, Index: t.partition}])) {
+			return true
+		}
+	}
+	return len(t.pending) > 0
 }
 
 func (d *Driver) committed(p *plan) (all []progress, err error) {

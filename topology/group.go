@@ -18,6 +18,8 @@ type groupDef struct {
 	joins   []*tableDef
 	lookups []*tableDef
 	timers  []timerHandler
+	once    []Timer
+	after   []string // see [After]
 
 	delivery      Semantics
 	start         StartAt
@@ -142,6 +144,10 @@ func Join[V any](table *Table[V]) Option {
 func Lookup[V any](table *Table[V]) Option {
 	return func(g *groupDef) { g.lookups = append(g.lookups, table.def) }
 }
+
+// After has a processor wait, before each batch of records, as [Host.Await] does for another group. That group may be
+// further downstream. What the processor then emits to it comes after everything that had entered the topology earlier.
+func After(group string) Option { return func(g *groupDef) { g.after = append(g.after, group) } }
 
 // Semantics says how often a record takes effect when something fails.
 type Semantics int

@@ -70,6 +70,8 @@ type Host interface {
 	// CatchUp is Sync for one group: it returns once the group has handled all that is in its inputs now, and this
 	// instance's views of its tables show the result.
 	CatchUp(ctx context.Context, group string) error
+	// Await is Sync for some groups and all that feed them. It leaves out [Background] groups that it does not name.
+	Await(ctx context.Context, groups ...string) error
 	// Ping reports whether Kafka answers.
 	Ping(ctx context.Context) error
 

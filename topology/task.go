@@ -33,6 +33,7 @@ type task struct {
 	arena   arena
 
 	clocks    [2]clock // by Domain
+	scheduled bool     // the calls of [Once] have been
 	watermark int64
 	gates     []gate      // by source
 	heard     []time.Time // when each source last gave a record
@@ -99,6 +100,11 @@ func (t *task) step(records []*message) (rest []*message, err error) {
 	t.horizon = windowOf(now.Add(-AuditHorizon))
 	if t.plan.sink {
 		return t.flush(records)
+	}
+	if !t.scheduled {
+		if err := t.scheduleOnce(now); err != nil {
+			return records, err
+		}
 	}
 	for n := 0; ; n++ {
 		if n%256 == 0 && t.state.db != nil {

@@ -186,6 +186,11 @@ func (t *Topology) checkOptions(g *groupDef) {
 	if g.sink && (len(g.outputs)+len(g.tables)+len(g.joins)+len(g.lookups) > 0 || g.delivery != AtLeastOnce) {
 		t.problem("sink %s cannot have tables, timers, outputs or other semantics: put a processor in front of it", g.name)
 	}
+	for _, name := range g.after {
+		if !slices.ContainsFunc(t.groups, func(other *groupDef) bool { return other.name == name }) {
+			t.problem("%s waits for the group %s, which is not in the topology: add it", g.name, name)
+		}
+	}
 	if g.timeout <= 0 || g.maxRecords <= 0 || g.maxBytes <= 0 {
 		t.problem("%s: Timeout and MaxPending must be above 0", g.name)
 	}

@@ -17,7 +17,13 @@ func (c *Context) renew(table *tableDef, key string) {
 }
 
 func expire(table *tableDef) Option {
-	return Options(Persist(deadlines), OnTimer(expiryOf(table), func(ctx *Context, key string) error {
+	// Keys that were set before the table had a TTL expire as if they had been set now.
+	adopt := sweepOnce("adopt-"+table.name, table, func(ctx *Context, key string) {
+		if !deadlines.Has(ctx, table.name+":"+key) {
+			ctx.renew(table, key)
+		}
+	})
+	return Options(Persist(deadlines), adopt, OnTimer(expiryOf(table), func(ctx *Context, key string) error {
 		entry := table.name + ":" + key
 		if deadline := time.UnixMicro(deadlines.Get(ctx, entry)); deadline.After(ctx.Now()) {
 			expiryOf(table).Set(ctx, key, deadline)

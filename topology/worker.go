@@ -76,6 +76,11 @@ func (w *worker) flushSoon() {
 }
 
 func (w *worker) work(batch []*message) error {
+	if len(batch) > 0 {
+		if err := w.awaitOthers(); err != nil {
+			return err
+		}
+	}
 	if w.plan.delivery == AtMostOnce && len(batch) > 0 {
 		if err := w.claim(batch); err != nil {
 			return err
