@@ -66,6 +66,11 @@ func (v Verb) Moderates() bool { return v.Base() == Hide || v.Base() == Suspend 
 // Changes reports whether the verb changes a post, a comment or a share, and so may name any of them.
 func (v Verb) Changes() bool { return v == Edit || v == Delete || v.Base() == Hide }
 
+// Restricts reports whether the verb can take something out of a reader's sight.
+func (v Verb) Restricts() bool {
+	return slices.Contains([]Verb{Edit, Delete, Hide, Block, Mute, Unfollow, Protect, Suspend, Erase}, v)
+}
+
 // Visibility says who may see a post.
 type Visibility uint8
 
@@ -261,6 +266,19 @@ func (e *Event) ItemID() string {
 		return e.ActivityID
 	}
 	return e.ObjectID
+}
+
+// Creates returns the kind of item that the event creates, and its id. Both are empty if it creates none.
+func (e *Event) Creates() (ObjectType, string) {
+	switch e.Verb {
+	case Post:
+		return PostObject, e.ObjectID
+	case Comment:
+		return CommentObject, e.ActivityID
+	case Share:
+		return ShareObject, e.ActivityID
+	}
+	return "", ""
 }
 
 // HasText reports whether the event says anything beside ids and times.

@@ -2,6 +2,8 @@
 package processors
 
 import (
+	"context"
+
 	"github.com/freshetfeed/freshet/codecs"
 	"github.com/freshetfeed/freshet/internal/cache"
 	"github.com/freshetfeed/freshet/internal/pace"
@@ -29,8 +31,10 @@ type Config struct {
 	// Began is when the generation was asked for, and FirstEvent the offset of the inbox that it begins at.
 	Began      codecs.Time
 	FirstEvent func() int64
-	Cache      *cache.Timelines
-	Index      search.Index
+	// Upgrade, if set, brings state of an earlier format up to date.
+	Upgrade func(ctx context.Context) error
+	Cache   *cache.Timelines
+	Index   search.Index
 }
 
 // Standard returns the groups behind timelines. Packages hot, reco and webhooks each list their own, which stand on these.
@@ -44,6 +48,7 @@ func Unindexed(c Config) []topology.Part {
 		ingest.Logger(),
 		ingest.Router(c.Began),
 		erasure.Group(),
+		posts.Delayer(),
 		posts.Group(),
 		totals.Group(),
 		graph.Group(),

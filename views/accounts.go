@@ -1,6 +1,8 @@
 package views
 
 import (
+	"errors"
+
 	"github.com/freshetfeed/freshet/codecs"
 	"github.com/freshetfeed/freshet/processors/graph"
 	"github.com/freshetfeed/freshet/topology"
@@ -9,7 +11,7 @@ import (
 // AccountPage is a part of a list of accounts, in byte order of their ids. Cursor is empty on the last.
 type AccountPage struct {
 	Accounts []string
-	// Count is the length of the whole list.
+	// Count is the length of the whole list, with the accounts that pages leave out.
 	Count  int
 	Cursor string
 }
@@ -49,7 +51,29 @@ func listAccounts[V any](f *Feeds, list, account string, count int, q Query, pai
 		if after != nil {
 			from = prefix + after.ActivityID + "\x00"
 		}
-		return pairs.Scan(prefix, from, func(key string, value V) bool { return !keep(value) || add(key[len(prefix):]) })
+		var failed error
+		err := pairs.Scan(prefix, from, func(key string, value V) bool {
+			if !keep(value) {
+				return true
+			}
+			var shows bool
+			shows, failed = f.showsInList(key[len(prefix):], account, q.Reader)
+			return failed == nil && (!shows || add(key[len(prefix):]))
+		})
+		return errors.Join(err, failed)
 	})
 	return page, err
+}
+
+// showsInList leaves out an account that is suspended, or in a block with the list's owner or the reader.
+func (f *Feeds) showsInList(account, owner, reader string) (bool, error) {
+	card, err := f.cards.accounts.get(account)
+	if err != nil || card.silenced {
+		return false, err
+	}
+	blocked, err := f.blocked(account, owner)
+	if err == nil && !blocked && reader != "" && reader != owner {
+		blocked, err = f.blocked(account, reader)
+	}
+	return err == nil && !blocked, err
 }

@@ -5,20 +5,25 @@ import (
 	"context"
 	"hash/crc32"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/freshetfeed/freshet/codecs"
 	"github.com/freshetfeed/freshet/topology"
 )
 
-// Refreshing goes by the order of receipt, which is the inbox's offsets, and not by publishAt. A token says below which
-// offset everything showed on every read when its page was made. A few later entries may have been on that page too, so
-// the token names those.
+// Refreshing goes by the order of receipt, which is the inbox's offsets, and not by publishAt. A token holds a horizon: an
+// offset below which everything showed on every read when its page was made. The next refresh returns what lies between that
+// horizon and its own, so no two refreshes overlap and none leaves a gap.
+//
+// Some entries past the horizon show already. A first page takes those too, and its token names them, so that they do not
+// come again. Later pages make no token, and so leave them to the next refresh.
 
 const (
 	// lateDepth is how many of a timeline's entries from before the token are looked through for late arrivals.
 	lateDepth = 500
-	// maxKnown bounds a token. An entry that does not fit may come again.
+	// maxKnown bounds a token. An entry past the horizon that does not fit is left to a later refresh.
 	maxKnown = 2 * MaxLimit
 	// inboxAge is less than the inbox's retention. Embedded Kafka may number an emptied inbox from 0 again, and offsets
 	// from before that mean nothing.
@@ -65,65 +70,90 @@ func (e *Entry) arrival() arrival {
 	return arrival{offset, int64(crc32.ChecksumIEEE([]byte(e.ActivityID)))}
 }
 
-func (h *horizon) isNews(e *Entry) bool {
-	at, offset := e.arrived()
-	return offset >= h.shown && at > h.issued-codecs.Time(inboxAge.Microseconds()) && !slices.Contains(h.known, e.arrival())
+// refresh is the state of one page of a timeline, as far as refreshing goes.
+type refresh struct {
+	// since is the horizon that the query gives, if it asked for one, and next is this page's.
+	since, next horizon
+	asked       bool
+	// room is how many more entries past the next horizon the page may take.
+	room int
+	// older counts the entries that have been looked at and are dated before the token.
+	older int
 }
 
-// horizons returns the horizon that a query gives, if any, and the one for the page that is about to be read.
-func (f *Feeds) horizons(q Query) (since, next horizon, err error) {
-	if q.Since != "" {
-		since, err = unseal(f.cursors, horizonCodec, codecs.Pair("refresh", q.Reader), q.Since)
-		if err == nil && time.Since(since.issued.Time()) > cursorLife {
-			err = ErrCursorExpired
-		}
+// beginRefresh reads a query's token. It takes the first page's horizon off the cursor of a later one.
+func (f *Feeds) beginRefresh(ctx context.Context, q *Query) (refresh, error) {
+	r := refresh{next: horizon{issued: codecs.TimeOf(time.Now()), shown: f.settled.Load()}}
+	if q.Since == "" {
+		return r, nil
 	}
-	// The instance that made the token may have been further on.
-	return since, horizon{codecs.TimeOf(time.Now()), max(f.settled.Load(), since.shown), slices.Clone(since.known)}, err
+	since, err := unseal(f.cursors, horizonCodec, codecs.Pair("refresh", q.Reader), q.Since)
+	if err != nil {
+		return r, err
+	} else if time.Since(since.issued.Time()) > cursorLife {
+		return r, ErrCursorExpired
+	}
+	r.since, r.asked = since, true
+	if q.Cursor == "" {
+		r.next.shown = max(r.next.shown, since.shown) // The instance that made the token may have been further on.
+		r.next.known = slices.DeleteFunc(slices.Clone(since.known), func(a arrival) bool { return a.offset < r.next.shown })
+		r.room = maxKnown - len(r.next.known)
+		return r, nil
+	}
+	shown, cursor, _ := strings.Cut(q.Cursor, ".")
+	if r.next.shown, err = strconv.ParseInt(shown, 10, 64); err != nil || cursor == "" {
+		return r, errBadCursor
+	}
+	q.Cursor = cursor
+	if _, err := f.cursors.open(codecs.Pair(r.name(), q.Reader), cursor, time.Now()); err != nil {
+		return r, err
+	}
+	if r.next.shown > f.settled.Load() { // Another instance made the first page, and was further on.
+		err = f.Sync(ctx)
+	}
+	return r, err
 }
 
-func (f *Feeds) refreshToken(reader string, h horizon, page []Entry) (string, error) {
-	h.known = slices.DeleteFunc(h.known, func(a arrival) bool { return a.offset < h.shown })
+// name names the feed, so that a cursor's signature covers the horizon in front of it.
+func (r *refresh) name() string { return "arrivals " + strconv.FormatInt(r.next.shown, 10) }
+
+func (r *refresh) cursor(signed string) string {
+	if !r.asked || signed == "" {
+		return signed
+	}
+	return strconv.FormatInt(r.next.shown, 10) + "." + signed
+}
+
+// isNews chooses the entries of a refresh.
+func (r *refresh) isNews(e *Entry) (take, more bool) {
+	if e.PublishAt < r.since.issued {
+		r.older++
+	}
+	at, offset := e.arrived()
+	take = offset >= r.since.shown && at > r.since.issued-codecs.Time(inboxAge.Microseconds()) && !slices.Contains(r.since.known, e.arrival())
+	if take && offset >= r.next.shown {
+		take = r.room > 0
+		r.room--
+	}
+	return take, r.older < lateDepth
+}
+
+// token returns the token of a first page.
+func (r *refresh) token(signer cursors, reader string, page []Entry) (string, error) {
+	h := r.next
 	for i := range page {
 		if a := page[i].arrival(); a.offset >= h.shown {
 			h.known = append(h.known, a)
 		}
 	}
-	h.known = h.known[max(len(h.known)-maxKnown, 0):]
 	body, err := horizonCodec.Append(nil, h)
-	return f.cursors.seal(codecs.Pair("refresh", reader), body), err
-}
-
-// arrivals narrows a timeline to what is news since a horizon.
-func (v viewer) arrivals(timeline refSource, since horizon) refSource {
-	older := 0
-	return func(ctx context.Context, after codecs.Ref, _ int) (news []codecs.Ref, last bool, err error) {
-		for len(news) == 0 && !last {
-			var refs []codecs.Ref
-			if refs, last, err = timeline(ctx, after, lateDepth); err != nil {
-				return nil, false, err
-			}
-			for _, after = range refs {
-				if after.At < since.issued {
-					older++
-				}
-				entry, visible, err := v.entry(after, true)
-				if err != nil {
-					return nil, false, err
-				} else if visible && since.isNews(&entry) {
-					news = append(news, after)
-				}
-			}
-			last = last || older >= lateDepth
-		}
-		return news, last, nil
-	}
+	return signer.seal(codecs.Pair("refresh", reader), body), err
 }
 
 // trackArrivals syncs once a second while events come, which keeps tokens short and lets heads be kept.
 func (f *Feeds) trackArrivals(ctx context.Context) {
 	for topology.Sleep(ctx, time.Second) {
-		if parsed, _ := f.progress.Get(""); parsed > f.settled.Load() || f.news.unsynced() {
+		if position, _ := f.progress.Get(""); position.Parsed > f.settled.Load() || f.news.unsynced() {
 			_ = f.settle(ctx) // Tokens stay right meanwhile.
 		}
 	}

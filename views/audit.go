@@ -6,7 +6,6 @@ import (
 
 	"github.com/freshetfeed/freshet/internal/search"
 	"github.com/freshetfeed/freshet/processors/hot"
-	"github.com/freshetfeed/freshet/processors/ingest"
 )
 
 // period is a kind of stretch of time for which hot scores are stored. A period's name is its start, in UTC.
@@ -49,11 +48,8 @@ func (f *Feeds) ReconcileHour(ctx context.Context, end time.Time) error {
 	if !first {
 		return err
 	}
-	progress, err := ingest.Progress.View(f.host)
-	if err != nil {
-		return err
-	}
-	parsed, err := progress.Get("")
+	position, err := f.progress.Get("")
+	parsed := position.Parsed
 	if err == nil && (len(periods) > 1 || parsed != f.ranks.recounted.Load()) {
 		_, err = f.recount(ctx)
 	}

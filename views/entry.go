@@ -34,15 +34,20 @@ func (v viewer) read(entry *Entry, ref codecs.Ref, followed bool) (bool, error) 
 	}
 	shown := &post.Event
 	if ref.Sharer != "" {
-		shown = new(codecs.Event)
-		if *shown, err = v.feeds.shares.Get(codecs.Pair(ref.PostID, ref.Sharer)); err == nil {
-			s, err = v.standing(ref.Sharer)
+		share, err := v.feeds.shares.Get(codecs.Pair(ref.PostID, ref.Sharer))
+		if err != nil {
+			return false, err
 		}
+		var seen bool
+		if seen, s, err = v.seesReply(&share, post.ActorID); !seen {
+			return false, err
+		}
+		shown = &share.Event
 	}
-	// Another id here is a later share or unshare, or the post that claimed the id first.
+	// Another id here is a later share, or the post that claimed the id first.
 	current := shown.ActivityID == ref.ActivityID && shown.PublishAt == ref.At
-	if err != nil || !current || s.hidden() || followed && !s.self && !s.follows {
-		return false, err
+	if !current || followed && !s.self && !s.follows {
+		return false, nil
 	}
 	liked, shared, err := v.engagement(post)
 	if err != nil {

@@ -8,7 +8,6 @@ import (
 
 	"github.com/freshetfeed/freshet/codecs"
 	"github.com/freshetfeed/freshet/internal/search"
-	"github.com/freshetfeed/freshet/processors/fanout"
 	"github.com/freshetfeed/freshet/processors/posts"
 )
 
@@ -41,6 +40,7 @@ func (f *Feeds) Explain(ctx context.Context, reader, postID string) (e Explanati
 	if _, e.Visible, err = f.VisiblePost(reader, postID); err != nil {
 		return e, err
 	}
+	e.because(!f.cleared.covers(&post.Event), "it waits for a block, an edit or the like that was received before it")
 	e.because(post.Deleted, "it was deleted")
 	e.because(post.Hidden, "a moderator has hidden it")
 	e.because(post.Visibility != codecs.Public, "its visibility is %s", post.Visibility)
@@ -49,11 +49,13 @@ func (f *Feeds) Explain(ctx context.Context, reader, postID string) (e Explanati
 	}
 	followed, err := f.followed(reader, anyTie)
 	for _, sharer := range followed {
-		var share codecs.Event
+		var share posts.Post
 		if err == nil {
 			share, err = f.shares.Get(codecs.Pair(postID, sharer))
 		}
 		if share.Verb == codecs.Share {
+			e.because(share.Deleted, "%q has deleted their share of it", sharer)
+			e.because(share.Hidden, "a moderator has hidden the share of it by %q", sharer)
 			err = v.explainEntry(ctx, &e, share.Ref(), sharer, "shared it")
 		}
 	}
@@ -74,11 +76,17 @@ func (v viewer) explainEntry(ctx context.Context, e *Explanation, ref codecs.Ref
 	e.because(!s.self && s.follows, "%q %s, and the reader follows them", account, did)
 	e.because(!s.self && !s.follows, "%q %s, and the reader does not follow them", account, did)
 	e.because(s.silenced, "%q is suspended or erased", account)
-	e.because(s.protected && ref.Sharer == "", "%q is protected, so only followers see their posts", account)
+	e.because(s.protected, "%q is protected, so only followers see their posts and shares", account)
 	e.because(s.blocked && out.Block.On, "the reader blocks %q", account)
 	e.because(s.blocked && !out.Block.On, "%q blocks the reader", account)
 	e.because(s.muted, "the reader mutes %q", account)
-	if e.InTimeline = e.InTimeline || shown; !shown {
+	e.InTimeline = e.InTimeline || shown
+	if !shown && ref.Sharer != "" {
+		post, err := v.feeds.posts.Get(ref.PostID)
+		blocked, blockErr := v.feeds.blocked(account, post.ActorID)
+		e.because(blocked, "a block stands between %q and the author", account)
+		return errors.Join(err, blockErr)
+	} else if !shown {
 		return nil
 	}
 	source, err := v.feeds.sourceOf(ctx, v.reader, account, ref)
@@ -88,7 +96,7 @@ func (v viewer) explainEntry(ctx context.Context, e *Explanation, ref codecs.Ref
 
 // sourceOf says where a reader's timeline takes an entry from.
 func (f *Feeds) sourceOf(ctx context.Context, reader, author string, ref codecs.Ref) (string, error) {
-	_, pulled, err := f.pulled.Find(fanout.Key(author, ref))
+	pulled, err := f.isPulled(author, ref)
 	if err != nil {
 		return "", err
 	}

@@ -6,28 +6,34 @@ import (
 	"strings"
 
 	"github.com/freshetfeed/freshet/codecs"
-	"github.com/freshetfeed/freshet/processors/erasure"
 	"github.com/freshetfeed/freshet/processors/ingest"
-	"github.com/freshetfeed/freshet/topology"
+	"github.com/freshetfeed/freshet/processors/posts"
 )
 
 // Export yields the events that were accepted before the call, and maybe some later ones, such that importing them in
-// any order gives the same feeds. The text of deleted posts and erased accounts is left out, whether or not the log has
-// lost it yet; until then such an event comes twice.
-func (f *Feeds) Export(ctx context.Context) iter.Seq2[codecs.Event, error] {
+// any order gives the same feeds. With an actor it yields only that account's. The text of what is deleted or erased is
+// left out, whether or not the log has lost it yet; until then such an event comes twice.
+func (f *Feeds) Export(ctx context.Context, actor string) iter.Seq2[codecs.Event, error] {
 	return func(yield func(codecs.Event, error) bool) {
-		if err := f.host.Sync(ctx); err != nil {
+		err := checkOptionalID("actorId", actor)
+		if err == nil {
+			err = f.Sync(ctx)
+		}
+		if err != nil {
 			yield(codecs.Event{}, err)
 			return
 		}
-		// In this order, an event that is redacted meanwhile is in at least one of the two.
-		for _, stream := range []*topology.Stream[codecs.Event]{ingest.Log.Changes(), ingest.Redacted.Changes()} {
-			for r, err := range ingest.Read(ctx, f.host, stream) {
-				keep := !r.Deleted
-				if err == nil && keep {
-					keep, err = f.exportable(&r.Value)
-				}
-				if (keep || err != nil) && !yield(r.Value, err) || err != nil {
+		for r, err := range ingest.ReadAll(ctx, f.host) {
+			var events []codecs.Event
+			if err == nil && (actor == "" || r.Value.ActorID == actor) {
+				events, err = f.exported(r.Value)
+			}
+			if err != nil {
+				yield(codecs.Event{}, err)
+				return
+			}
+			for _, e := range events {
+				if !yield(e, nil) {
 					return
 				}
 			}
@@ -38,21 +44,60 @@ func (f *Feeds) Export(ctx context.Context) iter.Seq2[codecs.Event, error] {
 // oneLine takes the line breaks out of JSON, where they can only be white space.
 var oneLine = strings.NewReplacer("\n", " ", "\r", " ")
 
-// exportable removes an event's text if that must go. It reports false for a post that lost its id to another, since
-// an import would not know which was received first.
-func (f *Feeds) exportable(e *codecs.Event) (bool, error) {
+// exported returns what stands for a logged event in an export. An import would not know the order of receipt, so what
+// that order has decided is spelt out: a post that lost its id to another is left out, and a change gets its objectType.
+func (f *Feeds) exported(e codecs.Event) ([]codecs.Event, error) {
 	e.Meta = oneLine.Replace(e.Meta)
-	account, item := erasure.Scopes(e)
-	for _, scope := range []string{account, item} {
-		if _, gone, err := f.gone.Find(scope); err != nil {
-			return false, err
-		} else if gone {
-			*e = e.WithoutText()
+	status, err := f.statuses.Get(e.ActorID)
+	if err != nil {
+		return nil, err
+	} else if status.Erased {
+		e = e.WithoutText()
+	}
+	if e.Verb.Changes() {
+		return f.exportedChange(e)
+	}
+	kind, id := e.Creates()
+	if kind == "" {
+		return []codecs.Event{e}, nil
+	}
+	item, err := f.item(kind, id)
+	if item.ActivityID != "" && item.ActivityID != e.ActivityID {
+		return nil, err
+	} else if item.Given&codecs.Redacted != 0 {
+		e = e.WithoutText()
+	}
+	return []codecs.Event{e}, err
+}
+
+// exportedChange returns a change once for each item that it has acted on, or as it is if it has none yet.
+func (f *Feeds) exportedChange(change codecs.Event) (events []codecs.Event, _ error) {
+	verdict, decided, err := f.verdicts.Find(codecs.Pair(change.ObjectID, change.ActivityID))
+	if !decided {
+		return []codecs.Event{change}, err
+	}
+	items := map[codecs.ObjectType]posts.Post{}
+	for _, kind := range change.Verb.ObjectTypes() {
+		item, err := f.item(kind, change.ObjectID)
+		if err != nil {
+			return nil, err
+		} else if item.ActivityID != "" {
+			items[kind] = item
 		}
 	}
-	if e.Verb != codecs.Post {
-		return true, nil
+	for i, kind := range verdict {
+		e := change
+		if len(items) > 1 {
+			e.ObjectType = kind
+		}
+		if items[kind].Given&codecs.Redacted != 0 && !e.Verb.Moderates() {
+			e = e.WithoutText()
+		}
+		if i > 0 {
+			textless := e.WithoutText() // Both copies of a redacted event must get one id.
+			e.ActivityID = textless.DeriveID("export")
+		}
+		events = append(events, e)
 	}
-	winner, settled, err := f.posts.Find(e.ObjectID)
-	return !settled || winner.ActivityID == e.ActivityID, err
+	return events, nil
 }

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/freshetfeed/freshet/codecs"
+	"github.com/freshetfeed/freshet/processors/posts"
 	"github.com/freshetfeed/freshet/topology"
 )
 
@@ -45,7 +46,7 @@ func (f *Feeds) listFans(c *postCard) error {
 		likesErr = f.likes.Scan(prefix, "", func(key string, like codecs.Switch) bool { return add(key, liker, like.On) })
 	}
 	if c.totals.Share > 0 {
-		sharesErr = f.shares.Scan(prefix, "", func(key string, e codecs.Event) bool { return add(key, sharer, e.Verb == codecs.Share) })
+		sharesErr = f.shares.Scan(prefix, "", func(key string, share posts.Post) bool { return add(key, sharer, share.Stands()) })
 	}
 	err := errors.Join(likesErr, sharesErr)
 	c.fans.listed.Store(err == nil && seen <= len(c.fans.hashes))
@@ -74,9 +75,9 @@ func (v viewer) engagement(c *postCard) (liked, shared bool, err error) {
 		liked = like.On
 	}
 	if c.totals.Share > 0 && err == nil {
-		var share codecs.Event
+		var share posts.Post
 		share, err = v.feeds.shares.Get(codecs.Pair(c.ObjectID, v.reader))
-		shared = share.Verb == codecs.Share
+		shared = share.Stands()
 	}
 	return liked, shared, err
 }

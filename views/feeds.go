@@ -15,7 +15,6 @@ import (
 	"github.com/freshetfeed/freshet/internal/control"
 	"github.com/freshetfeed/freshet/internal/search"
 	"github.com/freshetfeed/freshet/processors"
-	"github.com/freshetfeed/freshet/processors/erasure"
 	"github.com/freshetfeed/freshet/processors/fanout"
 	"github.com/freshetfeed/freshet/processors/graph"
 	"github.com/freshetfeed/freshet/processors/ingest"
@@ -30,12 +29,13 @@ import (
 func Parts() []topology.Part {
 	return []topology.Part{
 		control.Topic,
-		topology.Serve(ingest.Progress), topology.Serve(erasure.Gone),
-		topology.Serve(posts.Posts), topology.Serve(posts.Comments), topology.Serve(posts.Shares),
+		topology.Serve(ingest.Progress),
+		topology.Serve(posts.Posts), topology.Serve(posts.Comments), topology.Serve(posts.Shares), topology.Serve(posts.SharesByID), topology.Serve(posts.Verdicts),
 		topology.Serve(totals.ByPost), topology.Serve(totals.Likes), topology.Serve(totals.Threads),
 		topology.Serve(graph.Ties), topology.Serve(graph.Accounts), topology.Serve(graph.Statuses),
 		topology.Serve(tiers.Active),
 		topology.Serve(fanout.Followers), topology.Serve(fanout.FollowerCounts), topology.Serve(fanout.Pulled), topology.Serve(fanout.PulledAuthors),
+		topology.Serve(fanout.Floors),
 	}
 }
 
@@ -43,6 +43,8 @@ func Parts() []topology.Part {
 type Feeds struct {
 	// CacheHits counts the timeline pages that found a valid cache, and CacheMisses the others.
 	CacheHits, CacheMisses atomic.Int64
+	// Examined counts the refs that timelines, profiles and searches have been given to choose from.
+	Examined atomic.Int64
 
 	host  topology.Host
 	cache *cache.Timelines
@@ -50,11 +52,12 @@ type Feeds struct {
 	push  *push.Governor
 	log   *slog.Logger
 
-	progress       *topology.View[int64]
-	gone           *topology.View[string]
+	progress       *topology.View[ingest.Position]
 	posts          *topology.View[posts.Post]
 	comments       *topology.View[posts.Post]
-	shares         *topology.View[codecs.Event]
+	shares         *topology.View[posts.Post]
+	sharesByID     *topology.View[codecs.Event]
+	verdicts       *topology.View[posts.Verdict]
 	totals         *topology.View[totals.Totals]
 	likes          *topology.View[codecs.Switch]
 	threads        *topology.View[string]
@@ -66,9 +69,12 @@ type Feeds struct {
 	followerCounts *topology.View[int64]
 	pulled         *topology.View[codecs.Ref]
 	pulledAuthors  *topology.View[string]
+	floors         *topology.View[codecs.Ref]
 
 	settled atomic.Int64 // everything below this offset of the inbox shows on every read
 	syncs   atomic.Int64 // counts the times that lists have been outdated
+	cleared clearance
+	upgrade *upgrade
 	ranks   ranks
 	cards   decks
 	news    news
@@ -84,30 +90,32 @@ type Feeds struct {
 
 // Open returns the feeds of a running topology. They are right once [Feeds.Sync] has returned for the first time.
 func Open(ctx context.Context, host topology.Host, c processors.Config, log *slog.Logger) (*Feeds, error) {
-	f := &Feeds{host: host, cache: c.Cache, index: c.Index, push: c.Push, log: log}
+	f := &Feeds{host: host, cache: c.Cache, index: c.Index, push: c.Push, log: log, upgrade: newUpgrade(c.Upgrade)}
 	var eraErr error
 	key, keyErr := control.CursorKey(ctx, host)
 	f.cursors = newCursors(key)
 	f.era, eraErr = control.CacheEra(ctx, host, c.Cache.Identity())
 	err := errors.Join(keyErr, eraErr,
-		ingest.Progress.Bind(host, &f.progress), erasure.Gone.Bind(host, &f.gone),
+		ingest.Progress.Bind(host, &f.progress), posts.SharesByID.Bind(host, &f.sharesByID), posts.Verdicts.Bind(host, &f.verdicts),
 		posts.Posts.Bind(host, &f.posts), posts.Comments.Bind(host, &f.comments), posts.Shares.Bind(host, &f.shares),
 		totals.ByPost.Bind(host, &f.totals), totals.Likes.Bind(host, &f.likes), totals.Threads.Bind(host, &f.threads),
 		graph.Ties.Bind(host, &f.ties), graph.Accounts.Bind(host, &f.accounts), graph.Statuses.Bind(host, &f.statuses),
 		tiers.Active.Bind(host, &f.active),
 		fanout.Followers.Bind(host, &f.followers), fanout.FollowerCounts.Bind(host, &f.followerCounts),
-		fanout.Pulled.Bind(host, &f.pulled), fanout.PulledAuthors.Bind(host, &f.pulledAuthors))
+		fanout.Pulled.Bind(host, &f.pulled), fanout.PulledAuthors.Bind(host, &f.pulledAuthors), fanout.Floors.Bind(host, &f.floors))
 	if err != nil {
 		return nil, err
 	}
 	f.dealCards(c.CardBytes * 13 / 16)
 	f.heads, f.orders = newBudgeted[*head](c.CardBytes/8), newBudgeted[*Order](c.CardBytes/16)
 	f.watchNews()
+	f.watchRestrictions(c.Began)
 	f.queue.waiting = make(chan struct{}, 1)
 	ctx, f.stop = context.WithCancel(context.WithoutCancel(ctx))
 	f.running.Go(func() { f.runWarmer(ctx) })
 	f.running.Go(func() { f.watchPushes(ctx) })
 	f.running.Go(func() { f.trackArrivals(ctx) })
+	f.running.Go(func() { f.runClearance(ctx) })
 	return f, nil
 }
 
@@ -129,13 +137,10 @@ func (f *Feeds) Sync(ctx context.Context) error {
 func (f *Feeds) settle(ctx context.Context) error {
 	number := f.news.begun.Add(1)
 	return f.sync(ctx, func(ctx context.Context) (int64, error) {
-		if err := f.host.CatchUp(ctx, ingest.ParserName); err != nil {
+		if err := f.upgrade.finish(ctx); err != nil {
 			return 0, err
 		}
-		parsed, err := f.progress.Get("")
-		if err == nil {
-			err = f.pass(ctx, f.host.Sync)
-		}
+		parsed, err := f.clear(ctx, func(ctx context.Context) error { return f.pass(ctx, f.host.Sync) })
 		if err == nil {
 			raise(&f.news.ended, number)
 		}
@@ -146,7 +151,10 @@ func (f *Feeds) settle(ctx context.Context) error {
 // SyncForeground is [Feeds.Sync] without the events in the slow lane.
 func (f *Feeds) SyncForeground(ctx context.Context) error {
 	defer f.syncs.Add(1)
-	return f.sync(ctx, func(ctx context.Context) (int64, error) { return 0, f.pass(ctx, f.host.SyncForeground) })
+	return f.sync(ctx, func(ctx context.Context) (int64, error) {
+		_, err := f.clear(ctx, func(ctx context.Context) error { return f.pass(ctx, f.host.SyncForeground) })
+		return 0, err
+	})
 }
 
 // Settled returns an offset of the inbox below which everything has passed a sync.

@@ -121,6 +121,7 @@ func (f *Feeds) RankedPage(ctx context.Context, r Ranking, q Query) (Page, error
 	if err != nil {
 		return Page{}, err
 	}
+	v.discovering = true
 	page := Page{Members: order.members, Entries: q.room(limit + 1)[:0], EntryMembers: make([]string, 0, limit)}
 	for _, place := range order.places[min(at.next, len(order.places)):] {
 		entry := &page.Entries[:len(page.Entries)+1][len(page.Entries)]

@@ -44,7 +44,7 @@ func (n *news) unsynced() bool { return n.latest.Load() > n.ended.Load() }
 
 func (f *Feeds) watchNews() {
 	f.posts.Watch(func(_ string, p posts.Post) { f.news.mark(f.news.of(hashOf(p.ActorID))) })
-	f.shares.Watch(func(_ string, e codecs.Event) { f.news.mark(f.news.of(hashOf(e.ActorID))) })
+	f.shares.Watch(func(_ string, p posts.Post) { f.news.mark(f.news.of(hashOf(p.ActorID))) })
 	f.Reread() // What the views held before is covered by the first sync.
 }
 

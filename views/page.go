@@ -76,44 +76,90 @@ func checkOptionalID(name, id string) error {
 }
 
 // refSource returns the next refs of a feed after a position, about n of them with none missing in between, and
-// whether they are its last.
-type refSource func(ctx context.Context, after codecs.Ref, n int) (refs []codecs.Ref, last bool, err error)
+// whether they are its last. It may leave out what is barred.
+type refSource func(ctx context.Context, after codecs.Ref, n int, barred barred) (refs []codecs.Ref, last bool, err error)
+
+// feed says what a page is made of.
+type feed struct {
+	// name ties cursors to the feed.
+	name   string
+	source refSource
+	// followed asks that the reader be, or follow, the account that posted or shared.
+	followed bool
+	// choose, if set, is asked whether to take each visible entry, and whether the feed goes on after it.
+	choose func(*Entry) (take, more bool)
+}
+
+// maxRound bounds the refs that a page asks its source for at once.
+const maxRound = 2000
 
 // page takes refs until it has a full page of visible entries and one more, which shows that the feed goes on.
-func (v viewer) page(ctx context.Context, feed string, q Query, followed bool, source refSource) (page Page, err error) {
+//
+// An account can have any number of entries that the reader may not see, as a suspended spammer does. So whenever a round
+// of refs has not filled the page, the source is told what to leave out of the accounts whose entries were refused.
+func (v viewer) page(ctx context.Context, feed feed, q Query) (page Page, err error) {
 	if q.Limit, err = q.size(); err != nil {
 		return page, err
 	}
-	scope, after := codecs.Pair(feed, q.Reader), codecs.Top
+	scope, after := codecs.Pair(feed.name, q.Reader), codecs.Top
 	if q.Cursor != "" {
 		if after, err = v.feeds.cursors.open(scope, q.Cursor, time.Now()); err != nil {
 			return page, err
 		}
 	}
 	entries, taken := q.room(q.Limit+1), 0
-	for n := q.Limit + 2; ; n = min(4*n, 2000) {
-		refs, last, err := source(ctx, after, n)
+	var barred barred
+	for n := q.Limit + 2; ; n = min(4*n, maxRound) {
+		refs, last, err := feed.source(ctx, after, n, barred)
 		if err != nil {
 			return Page{}, err
 		}
+		v.feeds.Examined.Add(int64(len(refs)))
+		var refused []codecs.Ref
 		for _, after = range refs {
-			if visible, err := v.read(&entries[taken], after, followed); err != nil {
+			take, err := v.read(&entries[taken], after, feed.followed)
+			if err != nil {
 				return Page{}, err
-			} else if visible && taken == q.Limit {
+			}
+			more := true
+			if !take {
+				refused = append(refused, after)
+			} else if feed.choose != nil {
+				take, more = feed.choose(&entries[taken])
+			}
+			switch {
+			case take && taken == q.Limit:
 				return Page{Entries: entries[:taken:taken], Cursor: v.feeds.cursors.sign(scope, entries[taken-1].Ref(), time.Now())}, nil
-			} else if visible {
+			case take:
 				taken++
+			default:
+				entries[taken] = Entry{}
+			}
+			if !more {
+				return Page{Entries: entries[:taken]}, nil
 			}
 		}
 		if last {
 			return Page{Entries: entries[:taken]}, nil
 		}
+		if err := barred.add(v, refused); err != nil {
+			return Page{}, err
+		}
 	}
 }
 
-func (f *Feeds) searched(ctx context.Context, actors []string, after codecs.Ref, n int) ([]codecs.Ref, bool, error) {
-	refs, err := f.index.Find(ctx, search.Query{Actors: actors}, after, n)
-	return refs, len(refs) < n, err
+// searched is the source of the entries that a query finds in the index.
+func (f *Feeds) searched(q search.Query) refSource {
+	return func(ctx context.Context, after codecs.Ref, n int, barred barred) ([]codecs.Ref, bool, error) {
+		q.Except, q.Without = barred.audiences, barred.terms
+		refs, err := f.index.Find(ctx, q, after, n)
+		return refs, len(refs) < n, err
+	}
+}
+
+// nothing is the source of an empty feed.
+func nothing(context.Context, codecs.Ref, int, barred) ([]codecs.Ref, bool, error) {
+	return nil, true, nil
 }
 
 // Profile returns one account's posts and shares as a reader, who may be empty, sees them.
@@ -125,10 +171,16 @@ func (f *Feeds) Profile(ctx context.Context, actor string, q Query) (Page, error
 	if err != nil {
 		return Page{}, err
 	}
-	return v.page(ctx, codecs.Pair("profile", actor), q, false, func(ctx context.Context, after codecs.Ref, n int) ([]codecs.Ref, bool, error) {
-		if s, err := v.standing(actor); err != nil || s.hidden() {
-			return nil, true, err
-		}
-		return f.searched(ctx, []string{actor}, after, n)
-	})
+	s, err := v.standing(actor)
+	if err != nil {
+		return Page{}, err
+	}
+	source := refSource(nothing)
+	switch allowed := search.AllAudiences &^ s.barred(); {
+	case allowed == search.Shared && q.Reader != "": // The account is protected.
+		source = f.searched(search.Query{Actors: []string{actor}, Allowed: allowed, Terms: []string{search.SharedFrom(q.Reader)}})
+	case allowed&^search.Shared != 0:
+		source = f.searched(search.Query{Actors: []string{actor}, Allowed: allowed})
+	}
+	return v.page(ctx, feed{name: codecs.Pair("profile", actor), source: source}, q)
 }

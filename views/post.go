@@ -40,7 +40,7 @@ func (f *Feeds) Post(postID, reader string) (Entry, error) {
 
 // Comments returns a page of a post's comments, oldest first.
 func (f *Feeds) Comments(postID string, q Query) (Page, error) {
-	v, _, err := f.open(postID, q.Reader)
+	v, post, err := f.open(postID, q.Reader)
 	if err != nil {
 		return Page{}, err
 	}
@@ -53,7 +53,10 @@ func (f *Feeds) Comments(postID string, q Query) (Page, error) {
 		var failed error
 		err := f.threads.Scan(codecs.Pair(postID, ""), from, func(_, id string) bool {
 			comment, err := f.comments.Get(id)
-			visible, err := v.sees(&comment, err)
+			visible := false
+			if err == nil {
+				visible, _, err = v.seesReply(&comment, post.ActorID)
+			}
 			failed = err
 			return err == nil && (!visible || add(Entry{Event: comment.Event}))
 		})

@@ -13,39 +13,63 @@ const pulledDepth = MaxLimit + 8
 
 // pulledCard holds the newest entries of an author that were not pushed.
 type pulledCard struct {
-	stamp topology.Stamp
-	refs  []codecs.Ref
+	stamps [2]topology.Stamp
+	pulledRefs
 }
 
-func (c *pulledCard) fresh() bool { return c.stamp.Fresh() }
+// pulledRefs is a stretch of an author's pulled entries.
+type pulledRefs struct {
+	refs []codecs.Ref
+	// floor, if set, is the last entry down to which the author's list is whole.
+	floor *codecs.Ref
+}
+
+func (c *pulledCard) fresh() bool { return c.stamps[0].Fresh() && c.stamps[1].Fresh() }
 func (c *pulledCard) bytes() int  { return refBytes * len(c.refs) }
 
 func (f *Feeds) loadPulled(author string) (c *pulledCard, err error) {
-	c = &pulledCard{stamp: f.pulled.Stamp(author)}
-	c.refs, err = f.scanPulled(author, codecs.Top, pulledDepth)
+	c = &pulledCard{stamps: [2]topology.Stamp{f.pulled.Stamp(author), f.floors.Stamp(author)}}
+	c.pulledRefs, err = f.scanPulled(author, codecs.Top, pulledDepth)
 	return c, err
 }
 
-func (f *Feeds) scanPulled(author string, after codecs.Ref, n int) (refs []codecs.Ref, _ error) {
+func (f *Feeds) scanPulled(author string, after codecs.Ref, n int) (found pulledRefs, _ error) {
 	err := f.pulled.Scan(codecs.Pair(author, ""), fanout.Key(author, after)+"\x00", func(_ string, ref codecs.Ref) bool {
-		refs = append(refs, ref)
-		return len(refs) < n
+		found.refs = append(found.refs, ref)
+		return len(found.refs) < n
 	})
-	return refs, err
+	if err != nil {
+		return found, err
+	}
+	// A scan passes the view's cache by, and so is as new as the one above.
+	err = f.floors.Scan(codecs.Pair(author, ""), "", func(_ string, floor codecs.Ref) bool {
+		found.floor = &floor
+		return false
+	})
+	return found, err
+}
+
+// isPulled reports whether reads take an entry from its author's list or, below that, from the index.
+func (f *Feeds) isPulled(author string, ref codecs.Ref) (bool, error) {
+	if _, listed, err := f.pulled.Find(fanout.Key(author, ref)); listed || err != nil {
+		return listed, err
+	}
+	floor, trimmed, err := f.floors.Find(codecs.Pair(author, ""))
+	return trimmed && ref.Compare(floor) > 0, err
 }
 
 // pulledAfter returns an author's first n pulled entries after a position. Callers must not change them.
-func (f *Feeds) pulledAfter(author string, after codecs.Ref, n int) ([]codecs.Ref, error) {
+func (f *Feeds) pulledAfter(author string, after codecs.Ref, n int) (pulledRefs, error) {
 	c, err := f.cards.pulled.get(author)
 	if err != nil {
-		return nil, err
+		return pulledRefs{}, err
 	}
 	from, at := slices.BinarySearchFunc(c.refs, after, codecs.Ref.Compare)
 	if at {
 		from++
 	}
 	if rest := c.refs[from:]; len(rest) >= n || len(c.refs) < pulledDepth {
-		return rest[:min(len(rest), n)], nil
+		return pulledRefs{rest[:min(len(rest), n)], c.floor}, nil
 	}
 	return f.scanPulled(author, after, n)
 }
@@ -62,7 +86,7 @@ func (t *timeline) withPulled(refs []codecs.Ref, whole bool, after codecs.Ref, n
 		if err != nil {
 			return nil, false, err
 		}
-		for _, ref := range theirs {
+		for _, ref := range theirs.refs {
 			at, cached := slices.BinarySearchFunc(refs, ref, codecs.Ref.Compare) // A fill caches pulled entries too.
 			if at == len(refs) && !whole {
 				break
@@ -72,6 +96,10 @@ func (t *timeline) withPulled(refs []codecs.Ref, whole bool, after codecs.Ref, n
 			if len(refs) > n {
 				refs, whole = refs[:n], false
 			}
+		}
+		if theirs.floor != nil {
+			refs = slices.DeleteFunc(refs, func(ref codecs.Ref) bool { return ref.Compare(*theirs.floor) > 0 })
+			whole = false
 		}
 	}
 	return refs, whole, nil

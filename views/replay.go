@@ -89,11 +89,11 @@ func (f *Feeds) Replay(ctx context.Context, r Replay, progress func(Replayed)) (
 	return done, f.ranks.lists.Refill(ctx)
 }
 
-func (f *Feeds) indexAgain(ctx context.Context, somePosts iter.Seq2[topology.Record[posts.Post], error], someShares iter.Seq2[topology.Record[codecs.Event], error], written func(int) error) error {
-	if err := writeAll(ctx, somePosts, searchsink.WritePosts(f.index), written); err != nil {
+func (f *Feeds) indexAgain(ctx context.Context, somePosts, someShares iter.Seq2[topology.Record[posts.Post], error], written func(int) error) error {
+	if err := writeAll(ctx, somePosts, searchsink.Write(f.index), written); err != nil {
 		return err
 	}
-	if err := writeAll(ctx, someShares, searchsink.WriteShares(f.index), written); err != nil {
+	if err := writeAll(ctx, someShares, searchsink.Write(f.index), written); err != nil {
 		return err
 	}
 	return f.index.Refresh(ctx)

@@ -45,7 +45,7 @@ func drive(t *testing.T, feedCap, pushLimit int, changes ...func(*server.Options
 	return &driven{t, driver, s.API().Feeds, o.Redis, o.Namespace}
 }
 
-var eventLine = regexp.MustCompile(`^(\d+) (\S+) (\S+) (\S+)(?: as (\S+))?(?: (public|followers|private))?(?: (.+))?$`)
+var eventLine = regexp.MustCompile(`^(\d+) (\S+) (\S+) (\S+)(?: as (\S+))?(?: (public|unlisted|followers|private))?(?: (.+))?$`)
 
 // send takes events as scenario files spell them.
 func (d *driven) send(lines ...string) {
@@ -57,8 +57,12 @@ func (d *driven) send(lines ...string) {
 		if m[3] == "post" {
 			id = cmp.Or(m[5], m[4])
 		}
-		text := fmt.Sprintf(`{"activityId":%q,"publishAt":%s,"actorId":%q,"verb":%q,"objectId":%q`, id, m[1], m[2], m[3], m[4])
-		for field, value := range map[string]string{"visibility": m[6], "content": m[7]} {
+		object, objectType := m[4], ""
+		if kind, rest, typed := strings.Cut(object, ":"); typed {
+			object, objectType = rest, kind
+		}
+		text := fmt.Sprintf(`{"activityId":%q,"publishAt":%s,"actorId":%q,"verb":%q,"objectId":%q`, id, m[1], m[2], m[3], object)
+		for field, value := range map[string]string{"visibility": m[6], "content": m[7], "objectType": objectType} {
 			if value != "" {
 				text += fmt.Sprintf(",%q:%q", field, value)
 			}
@@ -78,6 +82,8 @@ func (d *driven) read(want []string, page func(views.Query) (views.Page, error))
 			name := e.ObjectID
 			if e.Verb == codecs.Share {
 				name = e.ActorID + ">" + e.Object.ObjectID
+			} else if e.Verb == codecs.Comment {
+				name = e.ActivityID
 			}
 			if len(got) < len(want) && strings.Contains(want[len(got)], "=") {
 				name += "=" + strconv.Quote(e.Content)
@@ -104,11 +110,30 @@ func (d *driven) check(line string) {
 			}), line)
 			require.NoError(d, d.feeds.Warm(d.Context(), words[1]))
 		}
-	case "profile":
+	case "profile", "comments", "search", "hot":
 		require.Equal(d, want, d.read(want, func(q views.Query) (views.Page, error) {
 			q.Reader = strings.TrimPrefix(words[3], "nobody")
+			switch words[0] {
+			case "comments":
+				return d.feeds.Comments(words[1], q)
+			case "search":
+				return d.feeds.Search(d.Context(), words[1], q)
+			case "hot":
+				return d.feeds.Rank(d.Context(), "", 0, q)
+			}
 			return d.feeds.Profile(d.Context(), words[1], q)
 		}), line)
+	case "followers":
+		page, err := d.feeds.Followers(words[1], views.Query{Reader: strings.TrimPrefix(words[3], "nobody")})
+		require.NoError(d, err)
+		require.Equal(d, want, page.Accounts, line)
+	case "export":
+		var texts []string
+		for e, err := range d.feeds.Export(d.Context(), words[2]) {
+			require.NoError(d, err)
+			texts = append(texts, strings.Fields(e.Content)...)
+		}
+		require.ElementsMatch(d, want, texts, line)
 	case "dead":
 		var causes []string
 		for letter, err := range topology.DeadLetters.Read(d.Context(), d.Driver) {

@@ -20,20 +20,18 @@ func (f *Feeds) Search(ctx context.Context, text string, q Query) (Page, error) 
 		return Page{}, badQuery("q has %d bytes, over the limit of %d", len(text), MaxQueryBytes)
 	}
 	terms := search.Terms(text)
-	feed := codecs.Pair("search", strings.Join(terms, " "))
-	wanted := search.Query{Terms: terms}
-	if q.Reader == "" {
-		wanted.Allowed = search.Public // It only spares work: the viewer decides.
-	}
 	v, err := f.viewer(q.Reader, "")
 	if err != nil {
 		return Page{}, err
 	}
-	return v.page(ctx, feed, q, false, func(ctx context.Context, after codecs.Ref, n int) ([]codecs.Ref, bool, error) {
-		if len(terms) == 0 {
-			return nil, true, nil
-		}
-		refs, err := f.index.Find(ctx, wanted, after, n)
-		return refs, len(refs) < n, err
-	})
+	v.discovering = true
+	wanted := search.Query{Terms: terms, Allowed: search.Public} // It only spares work: the viewer decides.
+	if q.Reader != "" {
+		wanted.Allowed |= search.Followers | search.Private
+	}
+	source := f.searched(wanted)
+	if len(terms) == 0 {
+		source = nothing
+	}
+	return v.page(ctx, feed{name: codecs.Pair("search", strings.Join(terms, " ")), source: source}, q)
 }

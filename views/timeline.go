@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/freshetfeed/freshet/codecs"
+	"github.com/freshetfeed/freshet/internal/search"
 	"github.com/freshetfeed/freshet/processors/graph"
 )
 
@@ -18,7 +19,7 @@ func (f *Feeds) Timeline(ctx context.Context, q Query) (Page, error) {
 	if err := checkID("userId", q.Reader); err != nil {
 		return Page{}, err
 	}
-	since, next, err := f.horizons(q)
+	refresh, err := f.beginRefresh(ctx, &q)
 	if err != nil {
 		return Page{}, err
 	}
@@ -27,11 +28,12 @@ func (f *Feeds) Timeline(ctx context.Context, q Query) (Page, error) {
 		return Page{}, err
 	}
 	v, t := state.viewer, &timeline{Feeds: f, readerState: state, cached: state.token != "" && !f.pushes.Held()}
-	feed, source := "timeline", refSource(t.next)
+	wanted := feed{name: "timeline", source: t.next, followed: true}
 	if q.Since != "" {
-		feed, source = "arrivals", v.arrivals(source, since)
+		wanted.name, wanted.choose = refresh.name(), refresh.isNews
 	}
-	page, err := v.page(ctx, feed, q, true, source)
+	page, err := v.page(ctx, wanted, q)
+	page.Cursor = refresh.cursor(page.Cursor)
 	if err != nil {
 		return page, err
 	}
@@ -49,7 +51,7 @@ func (f *Feeds) Timeline(ctx context.Context, q Query) (Page, error) {
 	if limit, _ := q.size(); q.Since == "" && len(page.Entries) < limit {
 		page.Suggested = f.suggest(ctx, q.Reader, page.Entries, limit-len(page.Entries))
 	}
-	page.Refresh, err = f.refreshToken(q.Reader, next, page.Entries)
+	page.Refresh, err = refresh.token(f.cursors, q.Reader, page.Entries)
 	return page, err
 }
 
@@ -83,10 +85,12 @@ type timeline struct {
 	readerState
 	cached  bool // the cache is worth asking
 	vouched bool // it had a valid mark
+	barred  barred
 	authors []string
 }
 
-func (t *timeline) next(ctx context.Context, after codecs.Ref, n int) ([]codecs.Ref, bool, error) {
+func (t *timeline) next(ctx context.Context, after codecs.Ref, n int, barred barred) ([]codecs.Ref, bool, error) {
+	t.barred = barred
 	if t.cached && after == codecs.Top && n <= pulledDepth {
 		return t.first(ctx, n)
 	}
@@ -100,7 +104,10 @@ func (t *timeline) fetch(ctx context.Context, after codecs.Ref, n int) ([]codecs
 			t.log.Debug("reading a timeline without its cache", "error", err)
 		}
 		if t.vouched = valid; len(pushed.Refs) > 0 || pushed.Whole {
-			return t.withPulled(pushed.Refs, pushed.Whole, after, n)
+			refs, last, err := t.withPulled(pushed.Refs, pushed.Whole, after, n)
+			if len(refs) > 0 || last || err != nil {
+				return refs, last, err
+			}
 		}
 		t.cached = false
 	}
@@ -110,7 +117,7 @@ func (t *timeline) fetch(ctx context.Context, after codecs.Ref, n int) ([]codecs
 			return nil, false, err
 		}
 	}
-	return t.searched(ctx, t.authors, after, n)
+	return t.searched(search.Query{Actors: t.authors})(ctx, after, n, t.barred)
 }
 
 func anyTie(graph.Tie) bool { return true }

@@ -44,20 +44,28 @@ func (f *Feeds) Trace(ctx context.Context, e codecs.Event) ([]Stage, error) {
 	case base == codecs.View || base.Custom():
 		return nil, nil // No table keeps these one by one.
 	}
-	item, found, err := f.comments.Find(e.ItemID())
-	if err == nil && !found && e.Verb != codecs.Comment {
-		item, found, err = f.posts.Find(e.ItemID())
+	kind, id := e.Creates()
+	if e.Verb.Changes() {
+		verdict, decided, err := f.verdicts.Find(codecs.Pair(e.ObjectID, e.ActivityID))
+		if !decided {
+			return []Stage{{"posts", false, fmt.Sprintf("nothing with the id %q that its actor may %s has arrived", e.ObjectID, e.Verb)}}, err
+		} else if len(verdict) == 0 {
+			return []Stage{{"posts", false, fmt.Sprintf("it is refused, since %q names two things", e.ObjectID)}}, err
+		}
+		kind, id = verdict[0], e.ObjectID
 	}
+	item, err := f.item(kind, id)
+	found := item.ActivityID != ""
 	if !found {
-		return []Stage{{"posts", false, fmt.Sprintf("%q has not arrived", e.ItemID())}}, err
+		return []Stage{{"posts", false, fmt.Sprintf("%q has not arrived", id)}}, err
 	}
-	state := fmt.Sprintf("%q is there; deleted: %t, hidden: %t", e.ItemID(), item.Deleted, item.Hidden)
+	state := fmt.Sprintf("the %s %q is there; deleted: %t, hidden: %t", kind, id, item.Deleted, item.Hidden)
 	shows, known := map[codecs.Verb]bool{
 		codecs.Delete: item.Deleted, codecs.Hide: item.Hidden, codecs.Unhide: !item.Hidden,
 		codecs.Edit: (e.Given&codecs.HasContent == 0 || item.Content == e.Content) && (e.Given&codecs.HasVisibility == 0 || item.Visibility == e.Visibility),
 	}[e.Verb]
 	if known && !shows {
-		state += "; it does not show this event, which is under way, overruled or refused"
+		state += "; it does not show this event, which a later one overrules"
 	}
 	return []Stage{{"posts", shows || !known, state}}, err
 }
@@ -83,7 +91,7 @@ func (f *Feeds) traceEntry(ctx context.Context, e codecs.Event) ([]Stage, error)
 		if e.Verb == codecs.Post && arrived {
 			stage = Stage{"posts", true, fmt.Sprintf("the id belongs to %q; deleted: %t", post.ActivityID, post.Deleted)}
 		} else if e.Verb != codecs.Post && shared && !e.Claim().Beats(share.Claim()) {
-			stage = Stage{"posts", true, fmt.Sprintf("the %s %q stands", share.Verb, share.ActivityID)}
+			stage = Stage{"posts", true, fmt.Sprintf("the %s %q decides; deleted: %t", share.Verb, share.ActivityID, share.Deleted)}
 		}
 		return []Stage{stage}, errors.Join(err, postErr, shareErr)
 	}
@@ -92,7 +100,7 @@ func (f *Feeds) traceEntry(ctx context.Context, e codecs.Event) ([]Stage, error)
 	if indexErr != nil {
 		stages[1].Detail = "the index is not answering"
 	}
-	if _, pulled, err := f.pulled.Find(fanout.Key(e.ActorID, ref)); pulled || err != nil {
+	if pulled, err := f.isPulled(e.ActorID, ref); pulled || err != nil {
 		return append(stages, Stage{fanout.Name, true, "listed for its readers to pull"}), err
 	}
 	readers := []string{e.ActorID}

@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/freshetfeed/freshet/codecs"
-	"github.com/freshetfeed/freshet/processors/fanout"
+	"github.com/freshetfeed/freshet/internal/search"
 	"github.com/freshetfeed/freshet/processors/graph"
 	"github.com/freshetfeed/freshet/processors/posts"
 	"github.com/freshetfeed/freshet/processors/tiers"
@@ -134,7 +134,7 @@ func (f *Feeds) entriesOf(authors map[string]bool) (map[string][]codecs.Ref, err
 	}
 	err := f.posts.Scan("", "", func(_ string, p posts.Post) bool { return add(&p.Event, !p.Deleted) })
 	if err == nil {
-		err = f.shares.Scan("", "", func(_ string, e codecs.Event) bool { return add(&e, e.Verb == codecs.Share) })
+		err = f.shares.Scan("", "", func(_ string, p posts.Post) bool { return add(&p.Event, p.Exists()) })
 	}
 	for _, refs := range entries {
 		slices.SortFunc(refs, codecs.Ref.Compare)
@@ -146,7 +146,7 @@ func (f *Feeds) entriesOf(authors map[string]bool) (map[string][]codecs.Ref, err
 func (f *Feeds) stands(ref codecs.Ref) (bool, error) {
 	if ref.Sharer != "" {
 		share, err := f.shares.Get(codecs.Pair(ref.PostID, ref.Sharer))
-		return share.Verb == codecs.Share && share.Ref() == ref, err
+		return share.Exists() && share.Ref() == ref, err
 	}
 	post, err := f.posts.Get(ref.PostID)
 	return !post.Deleted && post.Ref() == ref, err
@@ -157,7 +157,7 @@ func (f *Feeds) verifyIndex(ctx context.Context, entries map[string][]codecs.Ref
 	for authors := range slices.Chunk(slices.Sorted(maps.Keys(entries)), 200) {
 		found := map[codecs.Ref]bool{}
 		for after, last := codecs.Top, false; !last; {
-			refs, end, err := f.searched(ctx, authors, after, step)
+			refs, end, err := f.searched(search.Query{Actors: authors})(ctx, after, step, barred{})
 			if err != nil {
 				return nil, err
 			}
@@ -212,7 +212,7 @@ func (f *Feeds) verifyCache(ctx context.Context, reader string, entries map[stri
 			} else if found {
 				continue
 			}
-			_, pulled, err := f.pulled.Find(fanout.Key(author, ref))
+			pulled, err := f.isPulled(author, ref)
 			if err != nil {
 				return nil, err
 			}

@@ -2,6 +2,7 @@ package views
 
 import (
 	"github.com/freshetfeed/freshet/codecs"
+	"github.com/freshetfeed/freshet/internal/search"
 	"github.com/freshetfeed/freshet/processors/posts"
 )
 
@@ -10,17 +11,32 @@ type standing struct{ self, follows, blocked, muted, protected, silenced bool }
 
 func (s standing) hidden() bool { return s.blocked || s.muted || s.silenced }
 
-// maySee is the visibility rule, for a post or comment by that account. Every surface goes through it.
-func (s standing) maySee(post *posts.Post) bool {
+// maySee is the visibility rule, for a post, comment or share by that account. Every surface goes through it.
+func (s standing) maySee(item *posts.Post) bool {
 	switch {
-	case !post.Stands() || s.hidden():
+	case !item.Stands() || s.hidden():
 		return false
-	case post.Visibility == codecs.Private:
+	case item.Visibility == codecs.Private:
 		return s.self
-	case post.Visibility == codecs.Followers || s.protected && post.Verb == codecs.Post:
+	case item.Visibility == codecs.Followers || s.protected && item.Verb != codecs.Comment:
 		return s.self || s.follows
 	}
 	return true
+}
+
+// barred returns the audiences in which [standing.maySee] refuses all of the account's documents. It only spares work.
+func (s standing) barred() search.Audience {
+	switch {
+	case s.hidden():
+		return search.AllAudiences
+	case s.self:
+		return search.Hidden
+	case s.follows:
+		return search.Hidden | search.Private
+	case s.protected: // The author of a post sees its shares.
+		return search.AllAudiences &^ search.Shared
+	}
+	return search.Hidden | search.Private | search.Followers
 }
 
 // viewer is a reader, or nobody, looking at one surface.
@@ -29,6 +45,10 @@ type viewer struct {
 	reader string
 	opened string      // an account whose mute does not count, because the reader asked for it
 	card   *readerCard // nil for nobody
+	// discovering is set on a surface that leaves out unlisted posts.
+	discovering bool
+	// caughtUp is set if the caller has waited for the views itself, and so needs no [clearance].
+	caughtUp bool
 }
 
 func (f *Feeds) viewer(reader, opened string) (v viewer, err error) {
@@ -61,19 +81,46 @@ func (v viewer) standingOf(other string, account *accountCard) (standing, error)
 	return s, err
 }
 
-// sees applies the rule to a comment, which may be the zero one of a lookup that found nothing or failed.
-func (v viewer) sees(comment *posts.Post, err error) (bool, error) {
-	if err != nil || !comment.Stands() {
-		return false, err
+// blocked reports whether either of two accounts blocks the other.
+func (f *Feeds) blocked(one, other string) (bool, error) {
+	for _, pair := range [2][2]string{{one, other}, {other, one}} {
+		account, err := f.cards.accounts.get(pair[0])
+		if err != nil {
+			return false, err
+		}
+		if !account.blocker {
+			continue
+		}
+		if tie, err := f.ties.Get(codecs.Pair(pair[0], pair[1])); tie.Block.On || err != nil {
+			return tie.Block.On, err
+		}
 	}
-	s, err := v.standing(comment.ActorID)
-	return err == nil && s.maySee(comment), err
+	return false, nil
+}
+
+func (v viewer) cleared(item *posts.Post) bool {
+	return v.caughtUp || v.feeds.cleared.covers(&item.Event)
+}
+
+// seesReply applies the rule to a comment or a share under a post that the viewer may see, and returns its actor's
+// standing. The reply may be the zero one.
+func (v viewer) seesReply(reply *posts.Post, postAuthor string) (bool, standing, error) {
+	if !reply.Stands() || !v.cleared(reply) {
+		return false, standing{}, nil
+	}
+	s, err := v.standing(reply.ActorID)
+	s.protected = s.protected && v.reader != postAuthor
+	if err != nil || !s.maySee(reply) {
+		return false, s, err
+	}
+	blocked, err := v.feeds.blocked(reply.ActorID, postAuthor)
+	return err == nil && !blocked, s, err
 }
 
 // post returns a post and its author's standing if the viewer may see it, and otherwise nil.
 func (v viewer) post(id string) (*postCard, standing, error) {
 	c, err := v.feeds.cards.posts.get(id)
-	if err != nil || !c.Stands() {
+	if err != nil || !c.Stands() || !v.cleared(&c.Post) || v.discovering && c.Visibility == codecs.Unlisted {
 		return nil, standing{}, err
 	}
 	author, err := v.feeds.authorOf(c)
@@ -87,7 +134,7 @@ func (v viewer) post(id string) (*postCard, standing, error) {
 	return c, s, nil
 }
 
-// VisiblePost returns a post, as last edited, if a reader may see it. An empty reader sees only public posts. A route
+// VisiblePost returns a post, as last edited, if a reader may see it. An empty reader sees only public and unlisted posts. A route
 // that an extension adds must pass every post that it shows through this, and must not change its tags or embedding in place.
 func (f *Feeds) VisiblePost(reader, postID string) (codecs.Event, bool, error) {
 	v, err := f.viewer(reader, "")
@@ -99,34 +146,4 @@ func (f *Feeds) VisiblePost(reader, postID string) (codecs.Event, bool, error) {
 		return codecs.Event{}, false, err
 	}
 	return c.Event, true, nil
-}
-
-// PublicActivity reports whether a stranger may be told of an event now: its actor is in good standing and not
-// protected, and what it creates or names is there for anyone to see.
-func (f *Feeds) PublicActivity(e codecs.Event) (bool, error) {
-	stranger := viewer{feeds: f}
-	open := func(account string) (bool, error) {
-		s, err := stranger.standing(account)
-		return err == nil && !s.protected && !s.silenced, err
-	}
-	if ok, err := open(e.ActorID); !ok || e.Verb.Custom() {
-		return ok, err
-	}
-	if e.Verb.AboutAccount() {
-		return open(e.ObjectID)
-	}
-	postID := e.ObjectID
-	post, isPost, err := f.posts.Find(postID)
-	if e.Verb == codecs.Comment || e.Verb == codecs.Edit && err == nil && (!isPost || post.ActorID != e.ActorID) {
-		comment, err := f.comments.Get(e.ItemID())
-		if visible, err := stranger.sees(&comment, err); !visible || comment.ActorID != e.ActorID {
-			return false, err
-		}
-		postID = comment.ObjectID
-	}
-	if err != nil {
-		return false, err
-	}
-	shown, visible, err := f.VisiblePost("", postID)
-	return visible && (e.Verb != codecs.Post || shown.ActivityID == e.ActivityID), err
 }

@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 )
 
 type exportCommand struct {
 	remote `embed:""`
+	Actor  string `placeholder:"ID" help:"Write only this account's events."`
 }
 
 func (c *exportCommand) Run(p *program) error {
@@ -15,7 +17,11 @@ func (c *exportCommand) Run(p *program) error {
 	if err != nil {
 		return err
 	}
-	body, err := from.open(p, http.MethodGet, "/admin/export", nil)
+	path := "/admin/export"
+	if c.Actor != "" {
+		path += "?actorId=" + url.QueryEscape(c.Actor)
+	}
+	body, err := from.open(p, http.MethodGet, path, nil)
 	if err != nil {
 		return err
 	}

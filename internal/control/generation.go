@@ -49,21 +49,24 @@ func (b *Board) Plan() Plan {
 
 // Build asks for a generation to be derived beside the live one.
 func (b *Board) Build(ctx context.Context, generation int) error {
-	return b.state(ctx, fmt.Sprint(buildingKey, generation), Fact{Count: generation, At: time.Now()})
+	return b.state(ctx, fmt.Sprint(buildingKey, generation), Fact{Value: Format, Count: generation, At: time.Now()})
 }
 
 // GoLive switches to a generation. Everything below an offset of the inbox is in the log.
 func (b *Board) GoLive(ctx context.Context, generation int, logged int64) error {
-	return b.state(ctx, fmt.Sprint(liveKey, generation), Fact{Count: generation, At: time.Now(), Offset: logged})
+	return b.state(ctx, fmt.Sprint(liveKey, generation), Fact{Value: Format, Count: generation, At: time.Now(), Offset: logged})
 }
 
 // Began returns when a generation was asked for, or the zero time for the first.
-func (b *Board) Began(generation int) time.Time {
+func (b *Board) Began(generation int) time.Time { return b.firstFact(generation).At }
+
+// firstFact returns the fact that asked for a generation. The first generation has none.
+func (b *Board) firstFact(generation int) Fact {
 	all := b.all()
 	if building, built := all[fmt.Sprint(buildingKey, generation)]; built {
-		return building.At
+		return building
 	}
-	return all[fmt.Sprint(liveKey, generation)].At
+	return all[fmt.Sprint(liveKey, generation)]
 }
 
 // Logged returns the offset that was given to [Board.GoLive].

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/freshetfeed/freshet/codecs"
+	"github.com/freshetfeed/freshet/processors/graph"
+	"github.com/freshetfeed/freshet/processors/posts"
 	"github.com/freshetfeed/freshet/processors/webhooks"
 	"github.com/freshetfeed/freshet/topology"
 	"github.com/freshetfeed/freshet/views"
@@ -30,9 +32,6 @@ type Config struct {
 
 // shutdownGrace is how long requests may take to finish when the courier closes.
 const shutdownGrace = 2 * time.Second
-
-// upstream lists, in graph order, the groups that stand between an accepted event and what [Courier.Standing] reads.
-var upstream = []string{"ingest", "log", "route", "posts", "graph", webhooks.RegistryGroup}
 
 // Courier is one instance's side of webhooks. It is safe for concurrent use.
 type Courier struct {
@@ -66,7 +65,7 @@ type Courier struct {
 // New returns a courier that does nothing until it is opened.
 func New(config Config) *Courier {
 	c := &Courier{Log: webhooks.NewLog(config.Retention), config: config, transport: newTransport(config), opened: make(chan struct{}), workers: map[string]*worker{}}
-	c.visibility, c.registry, c.work = c.newBarrier(upstream...), c.newBarrier(webhooks.RegistryGroup), c.newBarrier(webhooks.DeliveryGroup)
+	c.visibility, c.registry, c.work = c.newBarrier(posts.Name, graph.Name, webhooks.RegistryGroup), c.newBarrier(webhooks.RegistryGroup), c.newBarrier(webhooks.DeliveryGroup)
 	c.life, c.stop = context.WithCancel(context.Background())
 	c.requests, c.abort = context.WithCancel(context.Background())
 	return c
@@ -137,15 +136,9 @@ func (c *Courier) Settle(ctx context.Context, key string) (int64, error) {
 
 // Standing implements [webhooks.Courier]. It is the one place where webhooks meet the visibility rule: when an event is
 // logged, and again before each attempt to send it.
-func (c *Courier) Standing(e codecs.Event) (s webhooks.Standing, err error) {
-	if s.Public, err = c.feeds.PublicActivity(e); err != nil || e.Verb != codecs.Post && e.Verb != codecs.Edit {
-		return s, err
-	}
-	post, visible, err := c.feeds.VisiblePost(e.ActorID, e.ObjectID)
-	if visible && post.ActorID == e.ActorID && (e.Verb == codecs.Edit || post.ActivityID == e.ActivityID) {
-		s.Post = &post
-	}
-	return s, err
+func (c *Courier) Standing(e codecs.Event) (webhooks.Standing, error) {
+	disclosure, err := c.feeds.Disclosure(e)
+	return webhooks.Standing(disclosure), err
 }
 
 // barrier waits for some groups and their views. Callers share its passes.
@@ -176,10 +169,8 @@ func (b barrier) pass(ctx context.Context, since time.Time) error {
 		return nil
 	}
 	began := time.Now()
-	for _, group := range b.groups {
-		if err := b.courier.host.CatchUp(ctx, group); err != nil {
-			return err
-		}
+	if err := b.courier.host.Await(ctx, b.groups...); err != nil {
+		return err
 	}
 	b.passed.Store(&began)
 	return nil

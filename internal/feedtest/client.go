@@ -156,10 +156,11 @@ func (c Client) RequirePosts(m *Model, reader string, ids ...string) {
 // RequireFollows compares the followers of some accounts, and whom they follow.
 func (c Client) RequireFollows(m *Model, accounts ...string) {
 	c.T.Helper()
-	for _, account := range accounts {
+	for i, account := range accounts {
+		reader := []string{"", accounts[(i+1)%len(accounts)]}[i%2]
 		followers, following, exists := m.Follows(account)
 		for list, want := range map[string][]string{"followers": followers, "following": following} {
-			path := "/users/" + url.PathEscape(account) + "/" + list + "?limit=3&cursor="
+			path := "/users/" + url.PathEscape(account) + "/" + list + "?userId=" + url.QueryEscape(reader) + "&limit=3&cursor="
 			if !exists {
 				c.Expect(http.StatusNotFound, http.MethodGet, path, "")
 				continue
@@ -178,7 +179,7 @@ func (c Client) RequireFollows(m *Model, accounts ...string) {
 				}
 				cursor = page.Cursor
 			}
-			require.Equal(c.T, want, got, path)
+			require.Equal(c.T, m.Listed(want, account, reader), got, path)
 		}
 	}
 }

@@ -15,6 +15,7 @@ type Event struct {
 	ActorID    string         `json:"actorId"`
 	Verb       string         `json:"verb"`
 	ObjectID   string         `json:"objectId,omitempty"`
+	ObjectType string         `json:"objectType,omitempty"`
 	PublishAt  time.Time      `json:"publishAt,omitzero"`
 	Visibility string         `json:"visibility,omitempty"`
 	Content    *string        `json:"content,omitempty"`
@@ -36,21 +37,23 @@ type relation struct{ verb, actor, object string }
 
 // Model answers reads from a set of events, slowly and obviously. Every event must have its own id and time.
 type Model struct {
-	posts, comments map[string]Event   // neither deleted nor hidden
-	standing        map[relation]Event // a suspension or a hiding has no actor
-	entries         map[string][]Event // posts and standing shares, by actor
-	follows         map[string][]string
-	totals          map[string]Totals
+	posts, comments, shares map[string]Event   // neither deleted nor hidden
+	authors                 map[string]string  // of every post
+	standing                map[relation]Event // a suspension has no actor, and a hiding has the kind of item in its place
+	entries                 map[string][]Event // posts and standing shares, by actor
+	follows                 map[string][]string
+	totals                  map[string]Totals
 }
 
 func chronological(a, b Event) int {
 	return cmp.Or(a.PublishAt.Compare(b.PublishAt), strings.Compare(a.ActivityID, b.ActivityID))
 }
 
-// NewModel takes events in the order of their receipt, which matters only where two claim one id.
+// NewModel takes events in the order of their receipt, which matters only where two claim one id. An edit, delete or
+// hide must have an objectType if its object's id is that of several items.
 func NewModel(events []Event) *Model {
 	m := &Model{
-		posts: map[string]Event{}, comments: map[string]Event{}, standing: map[relation]Event{},
+		posts: map[string]Event{}, comments: map[string]Event{}, shares: map[string]Event{}, authors: map[string]string{}, standing: map[relation]Event{},
 		entries: map[string][]Event{}, follows: map[string][]string{}, totals: map[string]Totals{},
 	}
 	seen := map[string]bool{}
@@ -62,9 +65,11 @@ func NewModel(events []Event) *Model {
 		seen[e.ActivityID], unique = true, append(unique, e)
 		if _, taken := m.posts[e.ObjectID]; e.Verb == "post" && !taken {
 			e.Visibility = cmp.Or(e.Visibility, "public")
-			m.posts[e.ObjectID] = e
+			m.posts[e.ObjectID], m.authors[e.ObjectID] = e, e.ActorID
 		} else if e.Verb == "comment" {
 			m.comments[e.ActivityID] = e
+		} else if e.Verb == "share" {
+			m.shares[e.ActivityID] = e
 		}
 	}
 	undoes := func(e Event) int { return len(e.Verb) - len(strings.TrimPrefix(e.Verb, "un")) }
@@ -74,8 +79,15 @@ func NewModel(events []Event) *Model {
 	for _, e := range unique {
 		m.apply(e)
 	}
-	for _, items := range []map[string]Event{m.posts, m.comments} {
-		maps.DeleteFunc(items, func(id string, e Event) bool { return m.is("hide", id) || m.is("erase", e.ActorID) })
+	for kind, items := range m.items() {
+		maps.DeleteFunc(items, func(id string, e Event) bool { return m.stands("hide", kind, id) || m.is("erase", e.ActorID) })
+	}
+	for r, e := range m.standing {
+		if share, stands := m.shares[e.ActivityID]; r.verb == "share" && stands {
+			m.standing[r] = share
+		} else if r.verb == "share" {
+			delete(m.standing, r)
+		}
 	}
 	maps.DeleteFunc(m.standing, func(r relation, _ Event) bool {
 		return m.is("erase", r.actor) || r.verb == "follow" && (r.actor == r.object || m.is("erase", r.object))
@@ -84,26 +96,45 @@ func NewModel(events []Event) *Model {
 	return m
 }
 
+func (m *Model) items() map[string]map[string]Event {
+	return map[string]map[string]Event{"post": m.posts, "comment": m.comments, "share": m.shares}
+}
+
 func (m *Model) apply(e Event) {
 	r := relation{strings.TrimPrefix(e.Verb, "un"), e.ActorID, e.ObjectID}
 	switch r.verb {
-	case "edit", "delete":
-		revise(m.posts, e)
-		revise(m.comments, e)
+	case "edit", "delete", "hide":
+		for kind, items := range m.items() {
+			if _, exists := items[e.ObjectID]; !exists || e.ObjectType != "" && e.ObjectType != kind {
+				continue
+			}
+			if r.verb == "hide" {
+				m.toggle(relation{"hide", kind, e.ObjectID}, e)
+			} else {
+				m.revise(items, e)
+			}
+		}
 		return
-	case "hide", "suspend":
+	case "suspend":
 		r.actor = ""
 	case "protect", "erase":
 		r.actor, r.object = "", e.ActorID
 	}
-	if m.standing[r] = e; r.verb != e.Verb {
+	m.toggle(r, e)
+}
+
+func (m *Model) toggle(r relation, e Event) {
+	if r.verb == e.Verb {
+		m.standing[r] = e
+	} else {
 		delete(m.standing, r)
 	}
 }
 
-func revise(items map[string]Event, e Event) {
-	item, exists := items[e.ObjectID]
-	if !exists || item.ActorID != e.ActorID {
+func (m *Model) revise(items map[string]Event, e Event) {
+	item := items[e.ObjectID]
+	underOwnPost := e.Verb == "delete" && item.Verb == "comment" && m.authors[item.ObjectID] == e.ActorID
+	if item.ActorID != e.ActorID && !underOwnPost {
 		return
 	}
 	item.Content, item.Visibility = cmp.Or(e.Content, item.Content), cmp.Or(e.Visibility, item.Visibility)
@@ -149,15 +180,22 @@ func (m *Model) stands(verb, actor, object string) bool {
 
 func (m *Model) is(verb, object string) bool { return m.stands(verb, "", object) }
 
-func (m *Model) hidden(reader, other, opened string) bool {
-	barred := m.stands("block", reader, other) || m.stands("block", other, reader) || m.stands("mute", reader, other) && other != opened
-	return barred && reader != other || m.is("suspend", other)
+func (m *Model) blocked(one, other string) bool {
+	return one != other && (m.stands("block", one, other) || m.stands("block", other, one))
 }
 
+func (m *Model) hidden(reader, other, opened string) bool {
+	muted := m.stands("mute", reader, other) && other != opened && other != reader
+	return m.blocked(reader, other) || muted || m.is("suspend", other)
+}
+
+// maySee is for a post, or for a comment or share under a post that the reader may see.
 func (m *Model) maySee(reader, opened string, item Event) bool {
-	public := cmp.Or(item.Visibility, "public") == "public" && (item.Verb == "comment" || !m.is("protect", item.ActorID))
-	allowed := public || item.ActorID == reader || item.Visibility != "private" && m.stands("follow", reader, item.ActorID)
-	return item.Verb != "" && allowed && !m.hidden(reader, item.ActorID, opened)
+	author := m.authors[item.ObjectID]
+	protected := item.Verb != "comment" && m.is("protect", item.ActorID) && reader != author
+	open := item.Visibility != "private" && item.Visibility != "followers" && !protected
+	allowed := open || item.ActorID == reader || item.Visibility != "private" && m.stands("follow", reader, item.ActorID)
+	return item.Verb != "" && allowed && !m.hidden(reader, item.ActorID, opened) && !m.blocked(item.ActorID, author)
 }
 
 func (m *Model) engaged(e Event, reader string) Event {
@@ -170,7 +208,7 @@ func (m *Model) feed(reader, opened string, actors []string) []Event {
 	for _, actor := range actors {
 		for _, e := range m.entries[actor] {
 			post := m.posts[e.ObjectID]
-			if !m.maySee(reader, opened, post) || m.hidden(reader, actor, opened) {
+			if !m.maySee(reader, opened, post) || !m.maySee(reader, opened, e) {
 				continue
 			}
 			if e.Verb == "share" {
@@ -212,4 +250,14 @@ func (m *Model) Follows(account string) (followers, following []string, exists b
 	}
 	slices.Sort(followers)
 	return followers, slices.Sorted(slices.Values(m.follows[account])), !m.is("erase", account)
+}
+
+// Listed returns the accounts that show to a reader, who may be empty, in a list of an owner's followers or follows.
+func (m *Model) Listed(accounts []string, owner, reader string) (listed []string) {
+	for _, account := range accounts {
+		if !m.is("suspend", account) && !m.blocked(account, owner) && !m.blocked(account, reader) {
+			listed = append(listed, account)
+		}
+	}
+	return listed
 }

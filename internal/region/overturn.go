@@ -2,7 +2,6 @@ package region
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/freshetfeed/freshet/codecs"
@@ -75,13 +74,15 @@ func (r *Region) misdirected(ctx *topology.Context, id, _ string) (bool, error) 
 	if !found {
 		return false, nil
 	}
-	if err := r.catchUp(ctx.Context(), "erasure"); err != nil {
+	if err := r.catchUp(ctx.Context(), erasure.Name); err != nil {
 		return false, err
 	}
-	account, item := erasure.Scopes(&winner)
-	_, erased, accountErr := r.gone.Find(account)
-	_, deleted, itemErr := r.gone.Find(item)
-	return !erased && !deleted, errors.Join(accountErr, itemErr)
+	for _, scope := range erasure.Scopes(&winner) {
+		if _, gone, err := r.gone.Find(scope); gone || err != nil {
+			return false, err
+		}
+	}
+	return true, nil
 }
 
 func (r *Region) catchUp(ctx context.Context, group string) error {

@@ -37,6 +37,7 @@ func checkAll(t *testing.T, u upgraded) {
 		{"webhooks", checkWebhooks},
 		{"late posts", checkLatePosts},
 		{"new events", checkNewEvents},
+		{"changes of old items", checkChangesOfOldItems},
 		{"the generation", checkGeneration},
 	} {
 		t.Run(check.name, func(t *testing.T) {
@@ -110,11 +111,14 @@ func checkShares(t *testing.T, u upgraded) {
 	for _, feed := range [][]feedtest.Event{u.Profile("beaver", "", 20), u.Timeline("mink", 20)} {
 		ids := feedtest.IDs(feed)
 		require.NotContains(t, ids, "share-unshared")
+		require.NotContains(t, ids, "share-deleted", "the release ignored its delete")
 		require.Contains(t, ids, "share-kept")
 		kept := feed[slices.Index(ids, "share-kept")]
 		require.Equal(t, "A share that stands", *kept.Content)
 		require.Equal(t, "pushed", kept.Object.ObjectID)
 	}
+	require.NotContains(t, u.export(), "A share that is unshared")
+	require.NotContains(t, u.export(), "A share that a delete names")
 }
 
 func checkSearch(t *testing.T, u upgraded) {
@@ -143,12 +147,18 @@ func checkErasure(t *testing.T, u upgraded) {
 }
 
 func checkLog(t *testing.T, u upgraded) {
-	var logged []string
+	var logged, retyped []string
 	for line := range strings.Lines(u.export()) {
-		var event struct{ ActivityID string }
+		var event struct{ ActivityID, Verb, ObjectID, ObjectType string }
 		require.NoError(t, json.Unmarshal([]byte(line), &event))
-		logged = append(logged, event.ActivityID)
+		if event.ObjectType != "" {
+			retyped = append(retyped, event.Verb+" "+event.ObjectType+" "+event.ObjectID)
+		}
+		if event.ObjectType != "comment" { // An event that acted on two things comes once more, with an id of its own.
+			logged = append(logged, event.ActivityID)
+		}
 	}
+	require.Equal(t, []string{"delete comment 42", "delete post 42", "edit comment 41", "edit post 41"}, distinct(retyped))
 	require.Equal(t, distinct(u.ActivityIDs), distinct(logged))
 }
 
@@ -268,6 +278,26 @@ func checkNewEvents(t *testing.T, u upgraded) {
 	require.Equal(t, 2, get[int](u.server, "/post-counts/tern"))
 	require.Equal(t, []string{"vole"}, u.notice("41").Likers)
 	require.Equal(t, "pulled", postIDs(u.Profile("heron", "", 20))[3], "the repeat has not moved the post")
+}
+
+func checkChangesOfOldItems(t *testing.T, u upgraded) {
+	u.post(
+		`{"actorId":"otter","verb":"edit","objectId":"edited","content":"Overruled","publishAt":"2001-01-01T00:00:00Z"}`,
+		`{"actorId":"otter","verb":"delete","objectId":"41","objectType":"comment"}`,
+		`{"actorId":"beaver","verb":"edit","objectId":"share-kept","content":"An edited share"}`,
+		`{"actorId":"moderator","verb":"hide","objectId":"comment-kept"}`,
+		`{"actorId":"beaver","verb":"protect"}`,
+	)
+	require.Equal(t, "Final wording", *u.openPost("edited").Content)
+	require.Equal(t, "One edit of both", *u.openPost("41").Content)
+	require.Equal(t, []string{"comment-hidden"}, feedtest.IDs(u.Page("/posts/pushed/comments").Entries))
+	shares := u.Profile("beaver", "otter", 20) // Otter wrote the post.
+	require.Equal(t, []string{"share-kept"}, feedtest.IDs(shares))
+	require.Equal(t, "An edited share", *shares[0].Content)
+
+	// The stored delete of the share does not reach a new post with the share's id.
+	u.post(`{"actorId":"beaver","verb":"post","objectId":"share-deleted","content":"A new post"}`)
+	require.Equal(t, "A new post", *get[feedtest.Event](u.server, "/posts/share-deleted?userId=beaver").Content)
 }
 
 func checkGeneration(t *testing.T, u upgraded) {

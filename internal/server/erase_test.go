@@ -72,6 +72,8 @@ func TestErasedAndDeletedTextIsGone(t *testing.T) {
 		event(2, "gone", "post", "p1"), event(3, "gone", "edit", "p1"), event(3, "gone", "edit", "kept"), event(3, "gone", "edit", "never"),
 		event(4, "gone", "comment", "kept"), event(5, "gone", "share", "kept"), event(6, "gone", "like", "kept"), event(6, "gone", "unshare", "p1"),
 		event(7, "gone", "x-note", "kept"), event(8, "a", "post", "regretted"), event(9, "a", "edit", "regretted"), event(9, "a", "comment", "kept"),
+		event(9, "a", "share", "kept"), event(9, "a", "edit", "a share kept"), event(9, "b", "share", "kept"), event(9, "b", "edit", "b share kept"),
+		event(9, "b", "comment", "kept"), event(9, "gone", "edit", "gone share kept"),
 	} {
 		history = append(history, marked(e))
 	}
@@ -84,6 +86,7 @@ func TestErasedAndDeletedTextIsGone(t *testing.T) {
 
 	removal := []feedtest.Event{
 		marked(event(11, "gone", "erase", "")), event(11, "a", "delete", "regretted"), event(11, "a", "delete", "a comment kept"),
+		event(11, "a", "delete", "a share kept"), event(11, "b", "unshare", "kept"), event(11, "a", "delete", "b comment kept"),
 		marked(event(12, "gone", "post", "afterwards")), marked(event(12, "a", "edit", "a comment kept")),
 	}
 	s.Send(removal...)

@@ -88,7 +88,7 @@ func TestRecommendationsKeepTheirFilter(t *testing.T) {
 				seen := slices.ContainsFunc([]string{"like", "share", "view", "comment"}, func(verb string) bool {
 					return latest[[3]string{reader, verb, post.ObjectID}].Verb == verb
 				})
-				if post.Verb != "post" || seen || author == reader || mutes(history, reader, author) {
+				if post.Verb != "post" || post.Visibility == "unlisted" || seen || author == reader || mutes(history, reader, author) {
 					continue
 				}
 				if allowed[post.ObjectID] = true; slices.Contains(stranger, post.ActivityID) {

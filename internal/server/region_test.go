@@ -249,14 +249,13 @@ func TestRegionFlagsAreChecked(t *testing.T) {
 	}
 }
 
-func TestRegionsChangeNoFormatForThoseWithout(t *testing.T) {
+func TestAMirroredEventKeepsItsRegionAndRepeatsItsOriginal(t *testing.T) {
 	local := codecs.Event{ActivityID: "a", ReceivedAt: 1}
 	mirrored := local
 	mirrored.Mirrored = codecs.Mirrored{Region: "us", At: 2, Offset: 3}
-	for version, e := range map[byte]codecs.Event{1: local, 2: mirrored} {
+	for _, e := range []codecs.Event{local, mirrored} {
 		data, err := codecs.EventCodec.Append(nil, e)
 		require.NoError(t, err)
-		require.Equal(t, version, data[0]/2) // A varint's lowest bit is its sign.
 		back, err := codecs.EventCodec.Parse(data)
 		require.NoError(t, err)
 		require.Equal(t, e, back)

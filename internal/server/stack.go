@@ -17,6 +17,7 @@ import (
 	"github.com/freshetfeed/freshet/processors"
 	"github.com/freshetfeed/freshet/processors/cachesink"
 	"github.com/freshetfeed/freshet/processors/fanout"
+	"github.com/freshetfeed/freshet/processors/posts"
 	"github.com/freshetfeed/freshet/processors/push"
 	"github.com/freshetfeed/freshet/processors/tiers"
 	"github.com/freshetfeed/freshet/topology"
@@ -86,6 +87,14 @@ func (s *Server) openStack(ctx context.Context, generation int, plan control.Pla
 	st.config.Push.Set(s.pushSettings())
 	st.config.Began = codecs.TimeOf(s.board.Began(generation))
 	st.config.FirstEvent = func() int64 { return s.board.Logged(generation) - 1 } // One record again gives ingest its progress.
+	if s.board.NeedsUpgrade(generation) {
+		st.config.Upgrade = func(ctx context.Context) error {
+			if err := posts.Upgrade(ctx, st.runtime); err != nil {
+				return err
+			}
+			return s.board.Upgraded(ctx, generation)
+		}
+	}
 	kafka.Generation, kafka.Runs = generation, s.board.Runs(generation)
 	if kafka.Standby = generation != plan.Live; kafka.Standby {
 		kafka.Succeeds = plan.Live

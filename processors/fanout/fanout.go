@@ -19,9 +19,9 @@ var (
 	Followers = topology.NewTable(Name, topology.String)
 	// FollowerCounts holds each author's number of followers.
 	FollowerCounts = topology.NewTable("follower-counts", topology.Int64)
-	// Pulled holds the entries that were not pushed, under their [Key].
+	// Pulled holds the entries that were not pushed, under their [Key], as far back as their author's floor: see [Floors].
 	Pulled = topology.NewTable("pulled", codecs.Binary[codecs.Ref]())
-	// PulledAuthors has a key for each author in Pulled.
+	// PulledAuthors has a key for each author in Pulled or [Floors].
 	PulledAuthors = topology.NewTable("pulled-authors", topology.String)
 	// Deliveries holds entries with the readers to push them to. All readers of a record belong to its partition.
 	Deliveries = topology.NewStream("deliveries", codecs.Binary[Delivery]())
@@ -62,7 +62,7 @@ func Group(governor *push.Governor) topology.Group {
 			author, follower := codecs.Unpair(key)
 			graph.Severed.Emit(ctx, follower, author)
 		}),
-		topology.Input(graph.Follows, follow), latePushes(governor),
+		topology.Input(graph.Follows, follow), latePushes(governor), trimming(),
 		topology.Input(posts.Entries, func(ctx *topology.Context, author string, entry codecs.Ref) error {
 			followers := FollowerCounts.Get(ctx, author)
 			pushed := followers <= int64(governor.Settings().Limit)
@@ -71,9 +71,12 @@ func Group(governor *push.Governor) topology.Group {
 				return nil
 			}
 			key := Key(author, entry)
-			if Pulled.Set(ctx, key, entry); pushed {
+			Pulled.Set(ctx, key, entry)
+			if pushed {
 				Late.Set(ctx, key, entry)
 				resumeSoon(ctx)
+			} else {
+				countPulled(ctx, author)
 			}
 			if !PulledAuthors.Has(ctx, author) {
 				PulledAuthors.Set(ctx, author, "")

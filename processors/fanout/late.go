@@ -62,7 +62,9 @@ func latePushes(governor *push.Governor) topology.Option {
 			for range Pulled.Scan(ctx, codecs.Pair(author, "")) {
 				return nil
 			}
-			PulledAuthors.Delete(ctx, author)
+			if !Floors.Has(ctx, codecs.Pair(author, "")) {
+				PulledAuthors.Delete(ctx, author)
+			}
 			return nil
 		}),
 	)

@@ -91,6 +91,20 @@ func (a *act) Wire(w *codecs.Wire) {
 	a.trust.wire(w)
 }
 
+// The verbs of the acts that say whether an account's share of a post is deleted or hidden. The last one counts.
+const (
+	removeShare  codecs.Verb = "remove-share"
+	restoreShare codecs.Verb = "restore-share"
+)
+
+func shareFate(share *codecs.Event, removed bool) act {
+	fate := act{verb: restoreShare, actor: share.ActorID, post: share.ObjectID, at: codecs.Undated}
+	if removed {
+		fate.verb = removeShare
+	}
+	return fate
+}
+
 // The verbs of reconciliation's own acts, whose time names the round.
 const (
 	recheck    codecs.Verb = "recheck"

@@ -1,6 +1,7 @@
 package hot
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"math"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/freshetfeed/freshet/codecs"
 	"github.com/freshetfeed/freshet/processors/ingest"
+	"github.com/freshetfeed/freshet/processors/posts"
 	"github.com/freshetfeed/freshet/topology"
 )
 
@@ -62,13 +64,17 @@ type census struct {
 	began  codecs.Time
 	posts  map[string]*recounted
 	scopes map[string]bool
-	stale  []string        // posts that should be looked at again
+	stale  []string // posts that should be looked at again
+	shares *topology.View[posts.Post]
 	erased map[string]bool // Their likes and shares are withdrawn, with nothing in the log to say so.
 }
 
 func (l *Lists) newCensus(ctx context.Context) (c *census, err error) {
 	c = &census{Lists: l, began: codecs.TimeOf(time.Now()), posts: map[string]*recounted{}, erased: map[string]bool{}, scopes: map[string]bool{"": true}}
 	if err := l.host.Sync(ctx); err != nil {
+		return nil, err
+	}
+	if c.shares, err = posts.Shares.View(l.host); err != nil {
 		return nil, err
 	}
 	if c.clock, err = l.Clock(); err != nil {
@@ -96,15 +102,7 @@ type recounted struct {
 
 // each visits the log's engagements with posts that have not expired.
 func (c *census) each(ctx context.Context, visit func(e *codecs.Event, post *recounted) error) error {
-	// An event that is redacted meanwhile moves from the first to the second.
-	if err := c.eachOf(ctx, ingest.Activities, visit); err != nil {
-		return err
-	}
-	return c.eachOf(ctx, ingest.Redacted.Changes(), visit)
-}
-
-func (c *census) eachOf(ctx context.Context, log *topology.Stream[codecs.Event], visit func(*codecs.Event, *recounted) error) error {
-	for r, err := range ingest.Read(ctx, c.host, log) {
+	for r, err := range ingest.ReadAll(ctx, c.host) {
 		if err != nil {
 			return err
 		}
@@ -155,6 +153,11 @@ func (c *census) drifted(ctx context.Context) (ids []string, _ error) {
 			if c.erased[actor] {
 				m.stances[Like].stands, m.stances[Share].stands = false, false
 			}
+			if m.stances[Share].stands {
+				var shareErr error
+				m.shareRemoved, shareErr = c.shareRemoved(id, actor)
+				err = cmp.Or(err, shareErr)
+			}
 			t.count(actor, m, +1)
 		}
 		if post.members = nil; t.Counts().distance(post.tallied) > post.recent {
@@ -162,6 +165,11 @@ func (c *census) drifted(ctx context.Context) (ids []string, _ error) {
 		}
 	}
 	return ids, err
+}
+
+func (c *census) shareRemoved(post, actor string) (bool, error) {
+	share, err := c.shares.Get(codecs.Pair(post, actor))
+	return isRemoved(&share), err
 }
 
 func (c Counts) distance(other Counts) (sum int) {
@@ -186,7 +194,15 @@ func (c *census) repair(ctx context.Context, ids []string) error {
 		if (e.Verb == codecs.Like || e.Verb == codecs.Share) && c.erased[e.ActorID] {
 			e.Verb = "un" + e.Verb
 		}
-		if batch = append(batch, topology.Record[act]{Key: e.ActorID, Value: actOf(*e, post.author)}); len(batch) == chunk {
+		if e.Verb == codecs.Share {
+			removed, err := c.shareRemoved(e.ObjectID, e.ActorID)
+			if err != nil {
+				return err
+			}
+			batch = append(batch, topology.Record[act]{Key: e.ActorID, Value: shareFate(e, removed)})
+		}
+		batch = append(batch, topology.Record[act]{Key: e.ActorID, Value: actOf(*e, post.author)})
+		if len(batch) >= chunk {
 			err, batch = acts.Publish(ctx, c.host, batch...), batch[:0]
 		}
 		return err

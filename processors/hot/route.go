@@ -72,33 +72,43 @@ var (
 	firstHours = topology.NewTable("hot-first-hours", codecs.Binary[earliest]())
 	// parked holds engagement with posts that have not arrived, under Pair(post, activity). awaited marks those posts,
 	// which spares the others a scan.
-	parked  = topology.NewTable("hot-parked", actCodec)
-	awaited = topology.NewTable("hot-awaited", topology.String)
+	parked  = topology.NewTable("hot-parked", actCodec, topology.TTL(maxParked))
+	awaited = topology.NewTable("hot-awaited", topology.String, topology.TTL(maxParked))
+
+	// removedShares has the key of each share that is deleted or hidden.
+	removedShares = topology.NewTable("hot-removed-shares", topology.String)
 )
+
+// maxParked is how long engagement is kept here for its post. If the post comes later still, the next reconciliation finds
+// its engagement in the log.
+const maxParked = 14 * 24 * time.Hour
 
 // router keeps the clocks, and sends each engagement to its account once the post's author is known.
 func router() topology.Group {
 	return topology.Processor("hot-route", topology.Relaxed(),
-		topology.Persist(Clocks), topology.Persist(firstHours), topology.Persist(parked), topology.Persist(awaited),
+		topology.Persist(Clocks), topology.Persist(firstHours), topology.Persist(parked), topology.Persist(awaited), topology.Persist(removedShares),
 		topology.Lookup(posts.Posts), topology.Output(acts), topology.Output(weighed),
 		topology.Input(ingest.ByPost, route),
-		topology.Input(posts.Posts.Changes(), func(ctx *topology.Context, id string, post posts.Post) error {
-			weighed.Emit(ctx, id, act{verb: codecs.Edit})
-			if !awaited.Has(ctx, id) {
-				return nil
-			}
-			awaited.Delete(ctx, id)
-			for key, a := range parked.Scan(ctx, codecs.Pair(id, "")) {
-				parked.Delete(ctx, key)
-				a.author = post.ActorID
-				acts.Emit(ctx, a.actor, a)
-			}
-			return nil
-		}),
+		topology.Input(posts.Posts.Changes(), release),
+		topology.Input(posts.Shares.Changes(), routeShareFate),
 	)
 }
 
-func route(ctx *topology.Context, id string, e codecs.Event) error {
+func release(ctx *topology.Context, id string, post posts.Post) error {
+	weighed.Emit(ctx, id, act{verb: codecs.Edit})
+	if !awaited.Has(ctx, id) {
+		return nil
+	}
+	awaited.Delete(ctx, id)
+	for key, a := range parked.Scan(ctx, codecs.Pair(id, "")) {
+		parked.Delete(ctx, key)
+		a.author = post.ActorID
+		acts.Emit(ctx, a.actor, a)
+	}
+	return nil
+}
+
+func route(ctx *topology.Context, _ string, e codecs.Event) error {
 	if _, engages := kindOf(e.Verb); !engages && e.Verb != codecs.Post {
 		return nil
 	}
@@ -107,14 +117,42 @@ func route(ctx *topology.Context, id string, e codecs.Event) error {
 	}
 	if e.Verb == codecs.Post {
 		acts.Emit(ctx, e.ActorID, act{verb: e.Verb, actor: e.ActorID, at: e.PublishAt})
-	} else if post, arrived := posts.Posts.Find(ctx, id); arrived {
-		acts.Emit(ctx, e.ActorID, actOf(e, post.ActorID))
 	} else {
 		// What takes back an erased account's doings has no id of its own.
-		parked.Set(ctx, codecs.Pair(id, cmp.Or(e.ActivityID, codecs.Pair(e.ActorID, string(e.Verb)))), actOf(e, ""))
-		awaited.Set(ctx, id, "")
+		sendOrPark(ctx, actOf(e, ""), cmp.Or(e.ActivityID, codecs.Pair(e.ActorID, string(e.Verb))))
 	}
 	return nil
+}
+
+func isRemoved(share *posts.Post) bool { return share.Verb == codecs.Share && !share.Stands() }
+
+func routeShareFate(ctx *topology.Context, key string, share posts.Post) error {
+	removed := isRemoved(&share)
+	switch {
+	case removed == removedShares.Has(ctx, key):
+		return nil
+	case removed:
+		removedShares.Set(ctx, key, "")
+	default:
+		removedShares.Delete(ctx, key)
+	}
+	name := codecs.Pair(share.ActorID, string(removeShare))
+	if stale := codecs.Pair(share.ObjectID, name); parked.Has(ctx, stale) { // It must not be released after this one.
+		parked.Delete(ctx, stale)
+	}
+	sendOrPark(ctx, shareFate(&share.Event, removed), name)
+	return nil
+}
+
+// sendOrPark sends an act on if its post has arrived, and otherwise keeps it under a name.
+func sendOrPark(ctx *topology.Context, a act, name string) {
+	if post, arrived := posts.Posts.Find(ctx, a.post); arrived {
+		a.author = post.ActorID
+		acts.Emit(ctx, a.actor, a)
+		return
+	}
+	parked.Set(ctx, codecs.Pair(a.post, name), a)
+	awaited.Set(ctx, a.post, "")
 }
 
 func tick(ctx *topology.Context, at codecs.Time) {

@@ -139,10 +139,14 @@ type stance struct {
 type member struct {
 	stances [kinds]stance
 	round   codecs.Time // the tally's, when it was last touched
+	// shareRemoved is set if the account's share is deleted or hidden.
+	shareRemoved bool
 }
 
 func (m *member) Wire(w *codecs.Wire) {
-	w.Version(1)
+	if w.VersionIf(2, m.shareRemoved) >= 2 {
+		codecs.Bool(w, &m.shareRemoved)
+	}
 	for i := range m.stances {
 		s := &m.stances[i]
 		if codecs.Bool(w, &s.given); s.given {
@@ -155,6 +159,10 @@ func (m *member) Wire(w *codecs.Wire) {
 }
 
 func (m *member) add(a act) {
+	if a.verb == removeShare || a.verb == restoreShare {
+		m.shareRemoved = a.verb == removeShare
+		return
+	}
 	kind, _ := kindOf(a.verb)
 	s, undoes := &m.stances[kind], a.verb.Undoes()
 	if !s.given || (codecs.Claim{At: a.at, Undoes: undoes}).Beats(codecs.Claim{At: s.at, Undoes: !s.stands}) {
@@ -169,7 +177,7 @@ func (m *member) add(a act) {
 func (t *Tally) count(actor string, m *member, sign int) {
 	for kind, s := range m.stances {
 		switch n := &t.sums[kind]; {
-		case !s.stands || actor == t.Author:
+		case !s.stands || actor == t.Author || Kind(kind) == Share && m.shareRemoved:
 		case s.trust.suspect:
 			n.suspects += sign
 		default:

@@ -25,9 +25,6 @@ const ReceivedHeader = "freshet-received"
 // stand in for the record's offset and time when ids are derived, so that a request that is sent again changes nothing.
 const IdempotencyHeader = "freshet-idempotency"
 
-// Progress holds, under the key "", the offset after the last record of the inbox that has been parsed.
-var Progress = topology.NewTable(ParserName, topology.Int64)
-
 // ParserName is the name of the processor that reads the inbox.
 const ParserName = "ingest"
 
@@ -47,7 +44,7 @@ func Parser(first func() int64, pacer *pace.Pacer) topology.Group {
 				received = codecs.Time(micros)
 				ctx.SetHeader(ReceivedHeader, nil)
 			}
-			Progress.Set(ctx, "", max(Progress.Get(ctx, ""), ctx.Offset()+1)) // A dead letter may be replayed.
+			noteParsed(ctx)
 			if ctx.Header(MirroredHeader) != nil {
 				return acceptMirrored(ctx, data, received)
 			}

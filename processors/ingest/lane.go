@@ -23,6 +23,10 @@ var (
 )
 
 func accept(ctx *topology.Context, e *codecs.Event, canWait bool, pacer *pace.Pacer) {
+	if e.Verb.Restricts() { // No post may overtake it.
+		noteRestriction(ctx)
+		canWait = false
+	}
 	if Waiting.Has(ctx, e.ActivityID) || canWait && (pacer.CrowdedWithin(time.Second) || !pacer.Try(1)) {
 		Waiting.Set(ctx, e.ActivityID, "")
 		slow.Emit(ctx, e.ActivityID, *e)

@@ -24,20 +24,21 @@ func Lost(overturned *topology.View[codecs.Event], e *codecs.Event) (bool, error
 	return found && (e.ReceivedAt != winner.ReceivedAt || e.Mirrored.Region != winner.Mirrored.Region), err
 }
 
-// Read is [topology.Stream.Read] for the log's streams, without the events that have been replaced.
-func Read(ctx context.Context, host topology.Host, log *topology.Stream[codecs.Event]) iter.Seq2[topology.Record[codecs.Event], error] {
-	overturned, err := Overturned.View(host)
-	if err != nil { // Only a region serves it.
-		return log.Read(ctx, host)
-	}
+// ReadAll yields every event of the log, without those that have been replaced. An event that has been redacted can come
+// twice, the second time without its text.
+func ReadAll(ctx context.Context, host topology.Host) iter.Seq2[topology.Record[codecs.Event], error] {
+	overturned, _ := Overturned.View(host) // Only a region serves it.
 	return func(yield func(topology.Record[codecs.Event], error) bool) {
-		for r, err := range log.Read(ctx, host) {
-			lost := false
-			if err == nil && !r.Deleted {
-				lost, err = Lost(overturned, &r.Value)
-			}
-			if !lost && !yield(r, err) {
-				return
+		// In this order, an event that is redacted meanwhile is in at least one of the two.
+		for _, stream := range []*topology.Stream[codecs.Event]{Activities, Redacted.Changes()} {
+			for r, err := range stream.Read(ctx, host) {
+				skip := r.Deleted
+				if err == nil && !skip && overturned != nil {
+					skip, err = Lost(overturned, &r.Value)
+				}
+				if (err != nil || !skip) && !yield(r, err) {
+					return
+				}
 			}
 		}
 	}

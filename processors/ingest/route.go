@@ -10,12 +10,15 @@ import (
 // An event whose text is redacted comes on these streams once more, without it and marked [codecs.Redacted]; when the
 // streams are derived anew, it may come only so.
 var (
-	// ByPost holds posts and all that names a post or a comment, keyed by the id that it names. It also has the deletes,
-	// unlikes and unshares that take back an erased account's doings, with no id and the time [codecs.Final].
+	// ByPost holds posts and all that names a post, a comment or a share, keyed by the id that it names. It also has the
+	// deletes, unlikes and unshares that take back an erased account's doings, with no id and the time [codecs.Final].
 	ByPost = topology.NewStream("by-post", codecs.EventCodec)
-	// ByComment holds comments, keyed by their own ids.
-	ByComment = topology.NewStream("by-comment", codecs.EventCodec)
-	// ByActor holds what an erasure or a delete may have to take back, and those, keyed by actor.
+	// ByOwnID holds comments and shares, keyed by their own ids.
+	ByOwnID = topology.NewStream("by-comment", codecs.EventCodec)
+	// Changes holds edits, deletes, hides and unhides, keyed by the id that they name.
+	Changes = topology.NewStream("changes", codecs.EventCodec)
+	// ByActor carries each account's posts, comments, likes, shares and other events with text, and its erasure. Erasure
+	// uses it to find what to remove.
 	ByActor = topology.NewStream("by-actor", codecs.EventCodec)
 	// Relations holds follows, blocks, mutes, protections, suspensions and erasures, keyed by the account whose state
 	// they change: the suspended one, or else the actor.
@@ -45,7 +48,8 @@ func Router(began codecs.Time) topology.Group {
 		return nil
 	}
 	return topology.Processor("route",
-		topology.Output(ByPost), topology.Output(ByComment), topology.Output(ByActor), topology.Output(Relations), topology.Output(Presence),
+		topology.Output(ByPost), topology.Output(ByOwnID), topology.Output(Changes),
+		topology.Output(ByActor), topology.Output(Relations), topology.Output(Presence),
 		topology.Input(Activities, route), topology.Input(Redacted.Changes(), route),
 	)
 }
@@ -59,10 +63,13 @@ func rekey(ctx *topology.Context, e codecs.Event) {
 	case !e.Verb.Custom():
 		ByPost.Emit(ctx, e.ObjectID, e)
 	}
-	if e.Verb == codecs.Comment {
-		ByComment.Emit(ctx, e.ActivityID, e)
+	if e.Verb == codecs.Comment || e.Verb == codecs.Share {
+		ByOwnID.Emit(ctx, e.ActivityID, e)
 	}
-	if e.HasText() || slices.Contains([]codecs.Verb{codecs.Post, codecs.Comment, codecs.Like, codecs.Share, codecs.Delete, codecs.Erase}, e.Verb) {
+	if e.Verb.Changes() {
+		Changes.Emit(ctx, e.ObjectID, e)
+	}
+	if e.HasText() || slices.Contains([]codecs.Verb{codecs.Post, codecs.Comment, codecs.Like, codecs.Share, codecs.Erase}, e.Verb) {
 		ByActor.Emit(ctx, e.ActorID, e)
 	}
 }

@@ -2,19 +2,26 @@ package posts
 
 import "github.com/freshetfeed/freshet/codecs"
 
-// Post is a post or a comment as last edited. A deleted one keeps its ids and time, and nothing that it said.
+// Post is a post, a comment or a share as last edited. A deleted one keeps its ids and time, and nothing that it said.
 type Post struct {
 	codecs.Event
 	Deleted bool
 	Hidden  bool // by a moderator
+	// PostAuthor, in a share, wrote its post. It is empty until that has arrived.
+	PostAuthor string
 }
 
-// Stands reports whether the post is there and neither deleted nor hidden.
-func (p *Post) Stands() bool { return p.ActivityID != "" && !p.Deleted && !p.Hidden }
+// Exists reports whether the post is there and not deleted, or the share not withdrawn.
+func (p *Post) Exists() bool { return p.ActivityID != "" && !p.Deleted && p.Verb != codecs.Unshare }
+
+// Stands reports whether the post exists and is not hidden.
+func (p *Post) Stands() bool { return p.Exists() && !p.Hidden }
 
 // Wire implements [codecs.Wired].
 func (p *Post) Wire(w *codecs.Wire) {
-	w.Version(1)
+	if w.VersionIf(2, p.PostAuthor != "") >= 2 {
+		codecs.Text(w, &p.PostAuthor)
+	}
 	p.Event.Wire(w)
 	codecs.Bool(w, &p.Deleted)
 	codecs.Bool(w, &p.Hidden)
@@ -35,7 +42,7 @@ func (r *Reply) Wire(w *codecs.Wire) {
 	codecs.Bool(w, &r.Stands)
 }
 
-// revision merges all of one actor's edits and deletes of one post, in any order.
+// revision merges all edits and deletes of one item, in any order.
 type revision struct {
 	edited  codecs.Event    // the fields in its Given
 	claims  [4]codecs.Claim // of the edit that gave each

@@ -1,69 +1,84 @@
-// Package posts owns what each post and comment says now, and which shares stand.
+// Package posts owns what each post, comment and share says now. It calls the three items, and it calls edits, deletes,
+// hides and unhides changes.
 package posts
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/freshetfeed/freshet/codecs"
 	"github.com/freshetfeed/freshet/processors/ingest"
 	"github.com/freshetfeed/freshet/topology"
 )
 
+// Name is the processor's name.
+const Name = "posts"
+
 var (
+	postCodec = codecs.Binary[Post]()
+
 	// Posts holds each post by its id.
-	Posts = topology.NewTable("posts", codecs.Binary[Post]())
-	// Comments holds each comment by its id. If a post has the same id, what names that id names both.
-	Comments = topology.NewTable("comments", codecs.Binary[Post]())
-	// Shares holds the winning share or unshare under Pair(post, sharer).
-	Shares = topology.NewTable("shares", codecs.EventCodec)
+	Posts = topology.NewTable(Name, postCodec)
+	// Comments holds each comment by its id.
+	Comments = topology.NewTable("comments", postCodec)
+
 	// Entries holds each new feed entry, keyed by the account that posted or shared.
 	Entries = topology.NewStream("entries", codecs.Binary[codecs.Ref]())
 	// Replies holds each share and comment that began or ceased to stand, keyed by its post.
 	Replies = topology.NewStream("replies", codecs.Binary[Reply]())
 
-	// revisions are kept for every actor, under Pair(id, actor): who the author is may not be known yet.
-	revisions = topology.NewTable("revisions", codecs.Binary[revision]())
-	hidden    = topology.NewTable("hidden", codecs.Binary[codecs.Switch]())
-	// early holds the edits and deletes of what has not arrived, without their text, under Pair(id, activity), so that
-	// those which turn out to be another's can be dead-lettered. awaited marks those ids, which spares the others a scan.
-	early   = topology.NewTable("early-changes", codecs.EventCodec)
-	awaited = topology.NewTable("awaited", topology.String)
+	// revisions holds what each item's edits and deletes add up to, under its [revisionKey].
+	revisions = topology.NewTable("item-revisions", codecs.Binary[revision]())
+	// hidden holds the moderators' decision on each item, under its [itemKey].
+	hidden = topology.NewTable("item-hidden", codecs.Binary[codecs.Switch]())
 )
+
+func itemKey(item *codecs.Event) string {
+	kind, id := item.Creates()
+	return codecs.Pair(id, string(kind))
+}
+
+// revisionKey holds the author, because a post that was received earlier can still take the id from its present holder.
+func revisionKey(item *codecs.Event) string { return codecs.Pair(itemKey(item), item.ActorID) }
 
 // Group returns the processor.
 func Group() topology.Group {
-	return topology.Processor("posts",
-		topology.Persist(Posts), topology.Persist(Comments), topology.Persist(Shares),
-		topology.Persist(revisions), topology.Persist(hidden), topology.Persist(early), topology.Persist(awaited),
-		topology.Output(Entries), topology.Output(Replies),
-		topology.Input(ingest.ByPost, func(ctx *topology.Context, id string, e codecs.Event) error {
-			switch e.Verb {
-			case codecs.Post:
-				create(ctx, Posts, e)
-			case codecs.Edit, codecs.Delete:
-				key := codecs.Pair(id, e.ActorID)
-				revisions.Set(ctx, key, revisions.Get(ctx, key).with(e))
-				if authors := revise(ctx, id); e.Given&codecs.Redacted == 0 && e.PublishAt != codecs.Final {
-					checkAuthor(ctx, e, authors)
-				}
-			case codecs.Hide, codecs.Unhide:
-				hidden.Set(ctx, id, hidden.Get(ctx, id).With(e))
-				revise(ctx, id)
-			case codecs.Share, codecs.Unshare:
-				share(ctx, e)
-			}
-			return nil
-		}),
-		topology.Input(ingest.ByComment, func(ctx *topology.Context, _ string, e codecs.Event) error {
-			create(ctx, Comments, e)
-			return nil
-		}),
+	return topology.Processor(Name,
+		topology.Persist(Posts), topology.Persist(Comments), topology.Persist(Shares), topology.Persist(SharesByID),
+		topology.Persist(revisions), topology.Persist(hidden), topology.Persist(Verdicts), waitingRoom(),
+		topology.Output(Entries), topology.Output(Replies), topology.Output(Applied), topology.Output(ingest.Redactions),
+		topology.Input(ingest.ByPost, handleByPost),
+		topology.Input(ingest.ByOwnID, handleByOwnID),
+		topology.Input(delayed, handleChange),
+		topology.Loop(notes, handleNote),
+		topology.OnSweep(attribute, Shares, attributeShare),
+		discardFormat1(),
 	)
 }
 
+func handleByPost(ctx *topology.Context, _ string, e codecs.Event) error {
+	switch {
+	case e.Verb == codecs.Post:
+		create(ctx, Posts, e)
+	case e.Verb.Base() == codecs.Share:
+		share(ctx, e)
+	case e.Verb == codecs.Delete && e.PublishAt == codecs.Final:
+		erase(ctx, e)
+	}
+	return nil
+}
+
+func handleByOwnID(ctx *topology.Context, _ string, e codecs.Event) error {
+	if e.Verb == codecs.Share {
+		register(ctx, e)
+	} else {
+		create(ctx, Comments, e)
+	}
+	return nil
+}
+
+// create stores a post or a comment, and applies the changes that were waiting for it in the same commit.
 func create(ctx *topology.Context, table *topology.Table[Post], e codecs.Event) {
-	id := e.ItemID()
+	_, id := e.Creates()
 	// Two claims to one id come through different partitions of the log, so the later one may get here first.
 	if rival, claimed := table.Find(ctx, id); claimed {
 		winner, loser := e, rival.Event
@@ -76,66 +91,61 @@ func create(ctx *topology.Context, table *topology.Table[Post], e codecs.Event) 
 		if winner.ActivityID == rival.ActivityID {
 			return
 		}
+		awaited.Set(ctx, id, "") // Its shares name the loser's author.
 	}
-	post := store(ctx, table, Post{}, Post{Event: e})
+	post := revised(ctx, e)
+	store(ctx, table, Post{}, post)
 	if e.Verb == codecs.Post && !post.Deleted {
 		Entries.Emit(ctx, e.ActorID, e.Ref())
 	}
-	if awaited.Has(ctx, id) {
-		awaited.Delete(ctx, id)
-		for key, attempt := range early.Scan(ctx, codecs.Pair(id, "")) {
-			early.Delete(ctx, key)
-			checkAuthor(ctx, attempt, []string{e.ActorID})
-		}
-	}
+	arrived(ctx, id)
 }
 
-// revise brings what has an id up to date, and returns its authors: none if it has not arrived.
-func revise(ctx *topology.Context, id string) (authors []string) {
-	for _, table := range []*topology.Table[Post]{Posts, Comments} {
-		if old, arrived := table.Find(ctx, id); arrived {
-			authors = append(authors, store(ctx, table, old, old).ActorID)
-		}
-	}
-	return authors
+// revised returns a new item with the changes that have been recorded for it.
+func revised(ctx *topology.Context, e codecs.Event) Post {
+	item := Post{Event: e, Hidden: hidden.Get(ctx, itemKey(&e)).On}
+	return revisions.Get(ctx, revisionKey(&e)).applyTo(item)
 }
 
-// store applies the author's revision and the moderators' decision to a post, which replaces old.
-func store(ctx *topology.Context, table *topology.Table[Post], old, post Post) Post {
-	id := post.ItemID()
-	post = revisions.Get(ctx, codecs.Pair(id, post.ActorID)).applyTo(post)
-	post.Hidden = hidden.Get(ctx, id).On
+// record merges a change into those of an item, and returns the item with it.
+func record(ctx *topology.Context, item Post, change codecs.Event) Post {
+	if change.Verb.Base() == codecs.Hide {
+		decision := hidden.Get(ctx, itemKey(&item.Event)).With(change)
+		hidden.Set(ctx, itemKey(&item.Event), decision)
+		item.Hidden = decision.On
+		return item
+	}
+	merged := revisions.Get(ctx, revisionKey(&item.Event))
+	merged.deleted = merged.deleted || item.Deleted
+	merged = merged.with(change)
+	revisions.Set(ctx, revisionKey(&item.Event), merged)
+	return merged.applyTo(item)
+}
+
+// store replaces a post or a comment.
+func store(ctx *topology.Context, table *topology.Table[Post], old, post Post) {
+	_, id := post.Creates()
 	table.Set(ctx, id, post)
 	if post.Verb == codecs.Comment && post.Stands() != old.Stands() {
 		Replies.Emit(ctx, post.ObjectID, Reply{codecs.Comment, post.Ref(), post.Stands()})
 	}
-	return post
 }
 
-// checkAuthor dead-letters an edit or delete that is not an author's, or keeps it until there is one.
-func checkAuthor(ctx *topology.Context, e codecs.Event, authors []string) {
-	switch {
-	case slices.Contains(authors, e.ActorID):
-	case len(authors) == 0:
-		early.Set(ctx, codecs.Pair(e.ObjectID, e.ActivityID), e.WithoutText())
-		awaited.Set(ctx, e.ObjectID, "")
-	default:
-		ingest.ByPost.Reject(ctx, e.ObjectID, e, fmt.Errorf("%q cannot %s %q: it is not the author", e.ActorID, e.Verb, e.ObjectID))
+// erase deletes an erased account's post and comment of one id, whether or not they have arrived.
+func erase(ctx *topology.Context, e codecs.Event) {
+	for _, verb := range []codecs.Verb{codecs.Post, codecs.Comment} {
+		item := codecs.Event{ActivityID: e.ObjectID, ActorID: e.ActorID, Verb: verb, ObjectID: e.ObjectID}
+		revisions.Set(ctx, revisionKey(&item), revision{deleted: true})
+		table := tableOf(verb)
+		if old := table.Get(ctx, e.ObjectID); old.ActorID == e.ActorID {
+			store(ctx, table, old, revision{deleted: true}.applyTo(old))
+		}
 	}
 }
 
-func share(ctx *topology.Context, e codecs.Event) {
-	key := codecs.Pair(e.ObjectID, e.ActorID)
-	old, found := Shares.Find(ctx, key)
-	if found && !e.Claim().Beats(old.Claim()) {
-		return
+func tableOf(verb codecs.Verb) *topology.Table[Post] {
+	if verb == codecs.Comment {
+		return Comments
 	}
-	Shares.Set(ctx, key, e)
-	stands := e.Verb == codecs.Share
-	if stands {
-		Entries.Emit(ctx, e.ActorID, e.Ref())
-	}
-	if stands != (old.Verb == codecs.Share) {
-		Replies.Emit(ctx, e.ObjectID, Reply{codecs.Share, e.Ref(), stands})
-	}
+	return Posts
 }

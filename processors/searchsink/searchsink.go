@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 
-	"github.com/freshetfeed/freshet/codecs"
 	"github.com/freshetfeed/freshet/internal/search"
 	"github.com/freshetfeed/freshet/processors/posts"
 	"github.com/freshetfeed/freshet/topology"
@@ -22,32 +21,20 @@ func Group(index search.Index) topology.Group {
 		expectWritten(index, posts.Posts, postsSource),
 		expectWritten(index, posts.Shares, sharesSource),
 		topology.MaxPending(10_000, 16<<20),
-		topology.Batch(posts.Posts.Changes(), WritePosts(inOrder{index})),
-		topology.Batch(posts.Shares.Changes(), WriteShares(inOrder{index})),
+		topology.Batch(posts.Posts.Changes(), Write(inOrder{index})),
+		topology.Batch(posts.Shares.Changes(), Write(inOrder{index})),
 	)
 }
 
-// WritePosts returns what indexes changes of the table of posts.
-func WritePosts(index search.Index) func(context.Context, []topology.Record[posts.Post]) error {
-	return write(index, func(p posts.Post) search.Doc { return search.Doc{Entry: p.Event, Gone: p.Deleted, Hidden: p.Hidden} })
-}
-
-// WriteShares returns what indexes changes of the table of shares.
-func WriteShares(index search.Index) func(context.Context, []topology.Record[codecs.Event]) error {
-	return write(index, func(e codecs.Event) search.Doc { return search.Doc{Entry: e, Gone: e.Verb != codecs.Share} })
-}
-
-// write takes a table's key as the document's: a share's holds a NUL, and a post's cannot.
-func write[V any](index search.Index, docOf func(V) search.Doc) func(context.Context, []topology.Record[V]) error {
-	return func(ctx context.Context, batch []topology.Record[V]) error {
+// Write returns what indexes changes of the table of posts or of shares. It takes a table's key as the document's: a
+// share's holds a NUL, and a post's cannot.
+func Write(index search.Index) func(context.Context, []topology.Record[posts.Post]) error {
+	return func(ctx context.Context, batch []topology.Record[posts.Post]) error {
 		docs := make([]search.Doc, len(batch))
 		for i, r := range batch {
-			if r.Deleted {
-				docs[i].Gone = true
-			} else {
-				docs[i] = docOf(r.Value)
+			docs[i] = search.Doc{
+				Key: r.Key, Version: r.Offset + 1, Entry: r.Value.Event, Gone: !r.Value.Exists(), Hidden: r.Value.Hidden, PostAuthor: r.Value.PostAuthor,
 			}
-			docs[i].Key, docs[i].Version = r.Key, r.Offset+1
 			docs[i].Source = sourceOf(r)
 		}
 		failed, err := index.Write(ctx, docs)

@@ -3,6 +3,7 @@ package webhooks
 import (
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/freshetfeed/freshet/codecs"
 	"github.com/freshetfeed/freshet/topology"
@@ -10,6 +11,10 @@ import (
 
 // FilterGroup names the processor that writes the delivery log.
 const FilterGroup = "webhook-filter"
+
+// maxAge is how long after its arrival an event can still be logged. It is longer than an event can wait for its post and
+// then for its subject. A new generation passes over older events, so nothing about them needs to be remembered.
+const maxAge = 2*maxWait + 2*24*time.Hour
 
 // audience is a sorted list of webhooks' ids.
 type audience struct{ ids []string }
@@ -23,7 +28,7 @@ var (
 	// audiences holds, by subject, the webhooks that it went out to.
 	audiences = topology.NewTable("webhook-audiences", codecs.Binary[audience]())
 	// decided marks each event that has been dealt with, under Pair(subject, activity), with what it added to the audience.
-	decided = topology.NewTable("webhook-decided", codecs.Binary[audience]())
+	decided = topology.NewTable("webhook-decided", codecs.Binary[audience](), topology.TTL(maxAge+2*24*time.Hour))
 
 	beforeSubject = newWaitingRoom("webhook-before-subject")
 )
@@ -45,6 +50,9 @@ func (f *filter) group() topology.Group {
 		topology.SourceOfTruth(), topology.Delivery(topology.AtLeastOnce),
 		lookUpSubscriptions(), topology.Persist(audiences), topology.Persist(decided), beforeSubject.persist(), topology.Output(f.log),
 		topology.Input(Candidates, func(ctx *topology.Context, key string, e codecs.Event) error {
+			if arrived, _ := e.Arrival(); ctx.Now().Sub(arrived.Time()) > maxAge {
+				return nil
+			}
 			if added, done := decided.Find(ctx, codecs.Pair(key, e.ActivityID)); done {
 				widen(ctx, key, added)
 				return nil

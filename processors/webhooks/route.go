@@ -19,35 +19,70 @@ var (
 	beforePost = newWaitingRoom("webhook-before-post")
 )
 
-// subject is the key that an event shares with its edits, deletes and withdrawals. It holds the actor, so nobody else's
-// attempt at one ever meets it.
+// subject is the key that an event shares with its edits, deletes and withdrawals. A post and a comment with one id and
+// one author share it too.
 func subject(e *codecs.Event) string {
-	kind := e.Verb.Base()
-	if kind == codecs.Comment || kind == codecs.Edit || kind == codecs.Delete {
-		kind = codecs.Post
+	if e.Verb == codecs.Comment {
+		return subjectKey(e.ActivityID, e.ActorID, codecs.Post)
 	}
-	return codecs.Pair(codecs.Pair(e.ItemID(), e.ActorID), string(kind))
+	return subjectKey(e.ObjectID, e.ActorID, e.Verb.Base())
 }
 
-// router drops what no webhook can be due, which is everything while there is none.
+// subjectOfChange is [subject] for the item that an edit or a delete has acted on.
+func subjectOfChange(change *posts.Change) string {
+	switch {
+	case change.Verb.Moderates():
+		return subject(&change.Event)
+	case change.ObjectType == codecs.ShareObject:
+		return subjectKey(change.PostID, change.Author, codecs.Share)
+	}
+	return subjectKey(change.ObjectID, change.Author, codecs.Post)
+}
+
+func subjectKey(id, actor string, kind codecs.Verb) string {
+	return codecs.Pair(codecs.Pair(id, actor), string(kind))
+}
+
+// router drops what no webhook can be due, which is everything while there is none. It takes changes from the processor
+// that applies them, so one that is refused goes nowhere.
 func router(shared *sharedIndex, courier Courier) topology.Group {
+	mayBeDue := func(ctx *topology.Context, e *codecs.Event) (bool, error) {
+		// A new generation would otherwise read the log before it knows the subscriptions again.
+		if err := courier.Ready(ctx.Context); err != nil {
+			return false, err
+		}
+		index := shared.get(ctx)
+		return e.ActivityID != "" && e.PublishAt >= index.earliest && (isSequel(e.Verb) || len(index.Match(e)) > 0), nil
+	}
 	return topology.Processor("webhook-route",
 		lookUpSubscriptions(), topology.Output(Candidates), topology.Output(engagement),
 		topology.Input(ingest.Activities, func(ctx *topology.Context, _ string, e codecs.Event) error {
-			// A new generation would otherwise read the log before it knows the subscriptions again.
-			if err := courier.Ready(ctx.Context); err != nil {
-				return err
-			}
-			switch index := shared.get(ctx); {
-			case ctx.Deleted() || e.PublishAt < index.earliest || !isSequel(e.Verb) && len(index.Match(&e)) == 0:
-			case e.Verb == codecs.Like || e.Verb == codecs.Share || e.Verb == codecs.Comment || e.Verb == codecs.View:
+			due, err := mayBeDue(ctx, &e)
+			switch {
+			case !due || e.Verb.Changes():
+			case needsPost(&e):
 				engagement.Emit(ctx, e.ObjectID, e)
 			default:
 				Candidates.Emit(ctx, subject(&e), e)
 			}
-			return nil
+			return err
+		}),
+		topology.Input(posts.Applied, func(ctx *topology.Context, _ string, change posts.Change) error {
+			due, err := mayBeDue(ctx, &change.Event)
+			if due {
+				Candidates.Emit(ctx, subjectOfChange(&change), change.Event)
+			}
+			return err
 		}),
 	)
+}
+
+// needsPost reports whether it depends on a post who may be told of an event.
+func needsPost(e *codecs.Event) bool {
+	if e.Verb.Custom() {
+		return e.ObjectType == codecs.PostObject && e.ObjectID != ""
+	}
+	return e.Verb == codecs.Like || e.Verb == codecs.Share || e.Verb == codecs.Comment || e.Verb == codecs.View
 }
 
 // waiter holds engagement back until its post has arrived: only then is it known whether it is public.

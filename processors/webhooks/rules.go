@@ -81,7 +81,7 @@ var sequels = map[codecs.Verb][]codecs.Verb{
 	codecs.Post:    {codecs.Edit, codecs.Delete},
 	codecs.Comment: {codecs.Edit, codecs.Delete},
 	codecs.Like:    {codecs.Unlike},
-	codecs.Share:   {codecs.Unshare},
+	codecs.Share:   {codecs.Unshare, codecs.Edit, codecs.Delete},
 }
 
 // isSequel reports whether a verb goes only to the webhooks that what it names went to.
@@ -125,22 +125,26 @@ func (r *Rules) match(e *codecs.Event) bool {
 type Standing struct {
 	// Public is set if a stranger may see its actor and its object.
 	Public bool
+	// Unlisted is set if the post at its root is unlisted.
+	Unlisted bool
+	// Textless is set if a stranger may be told of it, but not of its text.
+	Textless bool
 	// Post is the post that it creates or edits, as last edited, if its author still sees that.
 	Post *codecs.Event
 }
 
 // Disclose returns what a webhook with these rules may be told of an event now, if anything.
 func (r *Rules) Disclose(e codecs.Event, s Standing) (codecs.Event, bool) {
-	shown := s.Public && e.Verb != codecs.Post
+	shown := s.Public && e.Verb != codecs.Post && (!s.Unlisted || r.allows(codecs.Unlisted))
 	if s.Post != nil {
-		least := codecs.Followers // A public post that strangers do not see is a protected account's.
+		widest := codecs.Followers // A public post that strangers do not see is a protected account's.
 		if s.Public {
-			least = codecs.Public
+			widest = codecs.Public
 		}
-		shown = r.allows(max(least, s.Post.Visibility)) && (e.Visibility == codecs.Public || r.allows(e.Visibility))
+		shown = r.allows(widest.Narrower(s.Post.Visibility)) && (e.Visibility == codecs.Public || r.allows(e.Visibility))
 	}
 	switch {
-	case isNotice(e.Verb), !shown && e.Verb == codecs.Edit && e.Visibility != codecs.Public:
+	case isNotice(e.Verb), shown && s.Textless, !shown && e.Verb == codecs.Edit && e.Visibility != codecs.Public:
 		return e.WithoutText(), true
 	case shown && e.Verb == codecs.Edit && s.Post != nil:
 		// The edit's own text may have been written, and replaced, while the post was out of sight.

@@ -72,7 +72,7 @@ func accountList(read func(account string, q views.Query) (views.AccountPage, er
 func (a *API) export(w http.ResponseWriter, r *http.Request) error {
 	w.Header().Set("Content-Type", "application/jsonl")
 	out, begun := bufio.NewWriterSize(w, 64<<10), false
-	for e, err := range a.Feeds.Export(r.Context()) {
+	for e, err := range a.Feeds.Export(r.Context(), r.URL.Query().Get("actorId")) {
 		if err != nil && !begun {
 			return err
 		} else if err != nil {

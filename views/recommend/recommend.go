@@ -123,7 +123,7 @@ func (e *Engine) Page(ctx context.Context, q views.Query) (views.Page, error) {
 
 // allowed is the filter, for a post that the reader may see.
 func (e *Engine) allowed(reader string, post *codecs.Event) (bool, error) {
-	if seen, err := e.seen(reader, post.ObjectID); seen || err != nil || post.ActorID == reader {
+	if seen, err := e.seen(reader, post.ObjectID); seen || err != nil || post.ActorID == reader || post.Visibility == codecs.Unlisted {
 		return false, err
 	}
 	frozen, err := e.feeds.Frozen(post.ObjectID)

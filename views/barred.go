@@ -1,0 +1,50 @@
+package views
+
+import (
+	"github.com/freshetfeed/freshet/codecs"
+	"github.com/freshetfeed/freshet/internal/search"
+)
+
+// barred is what one page has found that its reader may not see, in a form that the index can leave out. It only spares
+// work: the viewer still decides on every entry.
+type barred struct {
+	// audiences has, by account, the audiences of its own entries.
+	audiences map[string]search.Audience
+	// terms are those of the shares of posts by accounts whose posts are all out of sight.
+	terms []string
+}
+
+// add bars what can be barred of the accounts behind some refused refs.
+func (b *barred) add(v viewer, refused []codecs.Ref) error {
+	for _, ref := range refused {
+		post, err := v.feeds.cards.posts.get(ref.PostID)
+		if err != nil {
+			return err
+		}
+		if err := b.addAccount(v, post.ActorID); err != nil {
+			return err
+		}
+		if err := b.addAccount(v, ref.Sharer); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *barred) addAccount(v viewer, account string) error {
+	if _, known := b.audiences[account]; known || account == "" {
+		return nil
+	}
+	s, err := v.standing(account)
+	if err != nil {
+		return err
+	}
+	if b.audiences == nil {
+		b.audiences = map[string]search.Audience{}
+	}
+	b.audiences[account] = s.barred()
+	if s.barred()&search.Public != 0 {
+		b.terms = append(b.terms, search.SharedFrom(account))
+	}
+	return nil
+}

@@ -1,0 +1,179 @@
+package views
+
+import (
+	"errors"
+
+	"github.com/freshetfeed/freshet/codecs"
+	"github.com/freshetfeed/freshet/processors/posts"
+	"github.com/freshetfeed/freshet/topology"
+)
+
+// Disclosure is how much of an event may be told to outsiders now.
+type Disclosure struct {
+	// Public is set if a stranger may see its actor and all that it creates or names.
+	Public bool
+	// Unlisted is set if it creates or names something under an unlisted post.
+	Unlisted bool
+	// Textless is set if its text must be left out even so.
+	Textless bool
+	// Post is the post that it creates or edits, as last edited, if its author still sees that.
+	Post *codecs.Event
+}
+
+// Disclosure applies the visibility rule to an event. The views must have caught up with the event.
+func (f *Feeds) Disclosure(e codecs.Event) (Disclosure, error) {
+	if !f.upgrade.done.Load() {
+		return Disclosure{}, topology.ErrNotReady
+	}
+	d := disclosing{stranger: viewer{feeds: f, caughtUp: true}, event: &e}
+	d.Public = true
+	d.account(e.ActorID)
+	kind, id := e.Creates()
+	switch {
+	case e.Verb.Custom():
+		known := d.anything(e.ObjectID, e.ObjectType)
+		d.Textless = d.Textless || !known // It may be a private post that has yet to arrive.
+		d.anything(e.TargetID, "")
+	case e.Verb.AboutAccount():
+		d.account(e.ObjectID)
+	case e.Verb == codecs.Edit:
+		d.own(d.editedKind(), e.ObjectID)
+	case kind != "":
+		d.own(kind, id)
+	default:
+		d.post(e.ObjectID)
+	}
+	return d.Disclosure, d.err
+}
+
+// disclosing narrows a disclosure by each thing that its event names.
+type disclosing struct {
+	Disclosure
+	stranger viewer
+	event    *codecs.Event
+	err      error
+}
+
+func (d *disclosing) require(holds bool, err error) {
+	d.Public = d.Public && holds && err == nil
+	d.err = errors.Join(d.err, err)
+}
+
+func (d *disclosing) item(kind codecs.ObjectType, id string) posts.Post {
+	item, err := d.stranger.feeds.item(kind, id)
+	d.require(true, err)
+	return item
+}
+
+// account requires an account to be in good standing and not protected.
+func (d *disclosing) account(id string) {
+	s, err := d.stranger.standing(id)
+	d.require(!s.protected && !s.silenced, err)
+}
+
+// unblocked requires that no block stands between the event's actor and an account.
+func (d *disclosing) unblocked(account string) {
+	blocked, err := d.stranger.feeds.blocked(d.event.ActorID, account)
+	d.require(!blocked, err)
+}
+
+// post requires a post to be there for anyone, and returns its author.
+func (d *disclosing) post(id string) (author string) {
+	post, _, err := d.stranger.post(id)
+	d.require(post != nil, err)
+	if post == nil {
+		return ""
+	}
+	d.Unlisted = d.Unlisted || post.Visibility == codecs.Unlisted
+	d.unblocked(post.ActorID)
+	return post.ActorID
+}
+
+// visible requires an item, and the post that it is under, to be there for anyone.
+func (d *disclosing) visible(item *posts.Post) {
+	author := d.post(item.ObjectID)
+	if item.Verb == codecs.Post {
+		return
+	}
+	seen, _, err := d.stranger.seesReply(item, author)
+	d.require(seen, err)
+	d.unblocked(item.ActorID)
+	d.Textless = d.Textless || item.Given&codecs.Redacted != 0
+}
+
+// own deals with the item that the event creates or edits.
+func (d *disclosing) own(kind codecs.ObjectType, id string) {
+	e, item := d.event, d.item(kind, id)
+	isOwn := item.ActorID == e.ActorID && (e.Verb == codecs.Edit || item.ActivityID == e.ActivityID)
+	d.require(isOwn, nil)
+	d.visible(&item)
+	if isOwn && kind == codecs.PostObject {
+		author, err := d.stranger.standing(e.ActorID)
+		d.require(true, err)
+		if item.Stands() && !author.silenced {
+			d.Post = &item.Event
+		}
+	}
+}
+
+// editedKind finds the kind of item for an edit too that was logged for delivery before edits had one.
+func (d *disclosing) editedKind() codecs.ObjectType {
+	switch e := d.event; {
+	case e.ObjectType != "":
+		return e.ObjectType
+	case d.item(codecs.PostObject, e.ObjectID).ActorID == e.ActorID:
+		return codecs.PostObject
+	}
+	return codecs.CommentObject
+}
+
+// anything deals with an id in an app's own event, which can name things of several kinds unless one is given. It reports
+// whether it is known what the id names.
+func (d *disclosing) anything(id string, given codecs.ObjectType) (known bool) {
+	if id == "" || given == codecs.TagObject || given == codecs.ScopeObject {
+		return true
+	}
+	for _, kind := range []codecs.ObjectType{codecs.PostObject, codecs.CommentObject, codecs.ShareObject} {
+		if item := d.item(kind, id); item.ActivityID != "" && (given == "" || given == kind) {
+			d.visible(&item)
+			known = true
+		}
+	}
+	if given != "" && given != codecs.AccountObject {
+		return known
+	}
+	d.account(id)
+	d.unblocked(id)
+	isAccount, err := d.stranger.feeds.knowsAccount(id)
+	d.require(true, err)
+	return known || isAccount || given == codecs.AccountObject || id == d.event.ActorID
+}
+
+// knowsAccount reports whether an account has ever followed, blocked, been followed or had a status, or is active.
+func (f *Feeds) knowsAccount(id string) (bool, error) {
+	_, hasTies, tiesErr := f.accounts.Find(id)
+	_, followed, followedErr := f.followerCounts.Find(id)
+	_, hasStatus, statusErr := f.statuses.Find(id)
+	_, active, activeErr := f.active.Find(id)
+	return hasTies || followed || hasStatus || active, errors.Join(tiesErr, followedErr, statusErr, activeErr)
+}
+
+// item returns a post, comment or share by its id, or the zero one. A share whose place a later share or unshare has taken
+// is marked [codecs.Redacted].
+func (f *Feeds) item(kind codecs.ObjectType, id string) (posts.Post, error) {
+	switch kind {
+	case codecs.PostObject:
+		return f.posts.Get(id)
+	case codecs.CommentObject:
+		return f.comments.Get(id)
+	}
+	share, found, err := f.sharesByID.Find(id)
+	if !found {
+		return posts.Post{}, err
+	}
+	winner, err := f.shares.Get(codecs.Pair(share.ObjectID, share.ActorID))
+	if winner.ActivityID == id {
+		return winner, err
+	}
+	return posts.Post{Event: share}, err
+}
