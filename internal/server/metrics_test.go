@@ -65,7 +65,10 @@ func TestMetricsFollowTheServerThroughARebuild(t *testing.T) {
 	o := options(t)
 	s := start(t, o)
 	began := time.Now()
-	s.Send(event(1, secret+"-reader", "follow", secret), event(2, secret, "post", secret+"1"), event(3, secret, "post", secret+"2"), event(4, "thief", "delete", secret+"1"))
+	// The refused delete goes first. After its post it may write that to the index again, unless both share a commit.
+	s.Send(event(4, "thief", "delete", secret+"1"))
+	s.Sync()
+	s.Send(event(1, secret+"-reader", "follow", secret), event(2, secret, "post", secret+"1"), event(3, secret, "post", secret+"2"))
 	s.Sync()
 	s.objects(secret + "-stranger")
 	s.warm(secret + "-reader")
