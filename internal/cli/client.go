@@ -50,8 +50,8 @@ func (r remote) client() (*client, error) {
 	return &client{url: strings.TrimRight(r.Server, "/"), key: r.APIKey}, nil
 }
 
-// client calls a server. Once the server has answered, it rides out a restart or an outage of up to a minute; so every
-// call must be one that can be repeated.
+// client calls a server. Once the server has answered, it rides out a restart or an outage of up to a minute, and 429
+// for as long as that lasts; so every call must be one that can be repeated.
 type client struct {
 	url, key string
 	reached  bool
@@ -71,11 +71,13 @@ func (c *client) call(ctx context.Context, method, path string, body []byte) ([]
 	var failingSince time.Time
 	return backoff.Retry(ctx, func() ([]byte, error) {
 		reply, err := c.callOnce(ctx, method, path, body)
-		if failingSince.IsZero() {
+		var problem api.Problem
+		answered := errors.As(err, &problem)
+		busy := answered && problem.Status == http.StatusTooManyRequests
+		if failingSince.IsZero() || busy {
 			failingSince = time.Now()
 		}
-		var problem api.Problem
-		refused := errors.As(err, &problem) && problem.Status < http.StatusInternalServerError && problem.Status != http.StatusTooManyRequests
+		refused := answered && problem.Status < http.StatusInternalServerError && !busy
 		if refused || !c.reached || time.Since(failingSince) > time.Minute {
 			err = backoff.Permanent(err)
 		}

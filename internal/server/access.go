@@ -62,6 +62,9 @@ func (o AccessOptions) check() error {
 // access is who may call the API. It outlasts generations.
 type access = *api.Gate
 
+// eventBytes is the share of the memory budget for the bodies of POST /events. Handling one takes about three times its size.
+func (o Options) eventBytes() int64 { return int64(o.MemoryMB) << 20 / 16 }
+
 func (s *Server) openAccess(ctx context.Context, o Options) (access, error) {
 	if s.Key == o.IngestKey || s.Key == o.ReadKey || s.Key == o.JWTSecret {
 		return nil, errors.New("--ingest-key, --read-key and --jwt-secret must differ from the service key in the data folder")
@@ -71,6 +74,6 @@ func (s *Server) openAccess(ctx context.Context, o Options) (access, error) {
 	return api.NewGate(ctx, api.Policy{
 		Keys:   map[api.Role]string{api.ServiceKey: s.Key, api.IngestKey: o.IngestKey, api.ReadKey: o.ReadKey},
 		Tokens: api.TokenPolicy{Secret: o.JWTSecret, KeysURL: o.JWKSURL, Issuer: o.JWTIssuer, Audience: o.JWTAudience},
-		Rates:  rates, Origins: o.CORSOrigins,
+		Rates:  rates, Origins: o.CORSOrigins, EventBytes: o.eventBytes(),
 	}, s.log), nil
 }

@@ -73,13 +73,16 @@ type Policy struct {
 	Rates map[Role]float64
 	// Origins are those whose scripts may read answers. Each may hold one *.
 	Origins []string
+	// EventBytes bounds the bodies that POST /events holds at once. An eighth as much may be unfinished in the pipeline. 0 is no limit.
+	EventBytes int64
 }
 
-// Gate enforces a policy. Any number of APIs may share one, and with it the rate limits. It has nothing to close.
+// Gate enforces a policy. Any number of APIs may share one, and with it the limits. It has nothing to close.
 type Gate struct {
 	keys   []hashedKey
 	tokens *tokens // nil if end users have none
 	limits *limits
+	intake *intake
 	cors   *cors.Cors // nil if no origin is allowed
 }
 
@@ -92,7 +95,7 @@ type hashedKey struct {
 
 // NewGate returns the gate of a policy. A key set that cannot be fetched is logged, and tried again when a token needs it.
 func NewGate(ctx context.Context, p Policy, log *slog.Logger) *Gate {
-	g := &Gate{tokens: newTokens(ctx, p.Tokens, log), limits: newLimits(p.Rates)}
+	g := &Gate{tokens: newTokens(ctx, p.Tokens, log), limits: newLimits(p.Rates), intake: newIntake(p.EventBytes)}
 	for role, key := range p.Keys {
 		if key != "" {
 			g.keys = append(g.keys, hashedKey{role, sha256.Sum256([]byte(key))})

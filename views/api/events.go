@@ -1,7 +1,6 @@
 package api
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -22,6 +21,8 @@ const (
 	publishTimeout = 10 * time.Second
 	// recordBytes is how much of a request goes into one record of the inbox, unless a single event is larger.
 	recordBytes = 64 << 10
+	// recordsAtOnce is how many records of a request are written together. Other requests' records go in between.
+	recordsAtOnce = 16
 	// maxTraceBytes is the most that W3C Trace Context asks to be passed on.
 	maxTraceBytes = 512
 )
@@ -58,15 +59,17 @@ func (a *API) postEvents(w http.ResponseWriter, r *http.Request) error {
 	if params.Has("lane") && !bulk && params.Get("lane") != "live" {
 		return Problem{Status: http.StatusBadRequest, Detail: "lane must be live or bulk"}
 	}
-	body, err := readBody(w, r)
+	var request eventsRequest
+	err = a.gate.intake.withBody(w, r, bulk, func(body []byte) (err error) {
+		request, err = parseRequest(body, r.Header, admin)
+		if err != nil {
+			return err
+		}
+		parcels := request.parcels
+		request.parcels = nil // They must not stay in memory through the wait below.
+		return a.publish(r.Context(), parcels, bulk)
+	})
 	if err != nil {
-		return err
-	}
-	request, err := parseRequest(body, r.Header, admin)
-	if err != nil {
-		return err
-	}
-	if err := a.publish(r.Context(), request.parcels, bulk); err != nil {
 		return err
 	}
 	status := http.StatusAccepted
@@ -80,52 +83,73 @@ func (a *API) postEvents(w http.ResponseWriter, r *http.Request) error {
 	return WriteJSON(w, status, request.receipt)
 }
 
-// publish writes a request's records. Those of a bulk request wait until the pipeline has room, and count as received then.
+// publish writes a request's records, a few at a time. Those that have to wait count as received when they are written.
 func (a *API) publish(ctx context.Context, parcels []parcel, bulk bool) error {
+	if !bulk {
+		ctx = context.WithoutCancel(ctx) // A client that leaves must not cut its request in two.
+	}
+	unfinished := &a.gate.intake.backlog
+	small := bytesOf(parcels) <= smallBodyBytes
 	for len(parcels) > 0 {
-		n := len(parcels)
-		_, lane := a.instance.Inbox()
-		if bulk {
-			if err := lane.Wait(func() context.Context { return ctx }, int64(parcels[0].events)); err != nil {
+		if !small {
+			err := unfinished.wait(ctx, a.instance.Sync)
+			if err != nil {
 				return err
 			}
-			for n = 1; n < len(parcels) && lane.Try(int64(parcels[n].events)); {
-				n++
-			}
-		} else {
-			lane.Overtake()
 		}
-		records := make([]topology.Record[[]byte], n)
-		for i, p := range parcels[:n] {
-			if bulk {
-				p.headers = append(p.headers, topology.Header{Key: ingest.LaneHeader, Value: []byte("paced")})
-			}
-			received := strconv.AppendInt(nil, int64(a.clock.reserve(p.events)), 10)
-			records[i] = topology.Record[[]byte]{Value: p.lines, Headers: append(p.headers, topology.Header{Key: ingest.ReceivedHeader, Value: received})}
+		next, err := a.pace(ctx, parcels[:min(len(parcels), recordsAtOnce)], bulk)
+		if err == nil {
+			err = a.write(ctx, next, bulk)
 		}
-		brief, cancel := context.WithTimeout(ctx, publishTimeout)
-		host, _ := a.instance.Inbox()
-		err := ingest.Inbox.Publish(brief, host, records...)
-		if cancel(); err != nil {
+		if err != nil {
 			return err
 		}
-		parcels = parcels[n:]
+		if !small {
+			unfinished.add(bytesOf(next))
+		}
+		parcels = parcels[len(next):]
 	}
 	return nil
 }
 
-func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
-	tooLarge := Problem{Status: http.StatusRequestEntityTooLarge, Detail: fmt.Sprintf("the body is over the limit of %d bytes", codecs.MaxBatchBytes)}
-	if r.ContentLength > codecs.MaxBatchBytes {
-		return nil, tooLarge
+// pace returns the first parcels that may be written now. A bulk request waits until the slow lane has room for one.
+func (a *API) pace(ctx context.Context, parcels []parcel, bulk bool) ([]parcel, error) {
+	_, lane := a.instance.Inbox()
+	if !bulk {
+		lane.Overtake()
+		return parcels, nil
 	}
-	body := bytes.NewBuffer(make([]byte, 0, max(r.ContentLength, 0)+bytes.MinRead))
-	if _, err := body.ReadFrom(http.MaxBytesReader(w, r.Body, codecs.MaxBatchBytes)); errors.As(err, new(*http.MaxBytesError)) {
-		return nil, tooLarge
-	} else if err != nil {
-		return nil, Problem{Status: http.StatusBadRequest, Detail: "could not read the body: " + err.Error()}
+	err := lane.Wait(func() context.Context { return ctx }, int64(parcels[0].events))
+	if err != nil {
+		return nil, err
 	}
-	return body.Bytes(), nil
+	n := 1
+	for n < len(parcels) && lane.Try(int64(parcels[n].events)) {
+		n++
+	}
+	return parcels[:n], nil
+}
+
+func (a *API) write(ctx context.Context, parcels []parcel, bulk bool) error {
+	records := make([]topology.Record[[]byte], len(parcels))
+	for i, p := range parcels {
+		if bulk {
+			p.headers = append(p.headers, topology.Header{Key: ingest.LaneHeader, Value: []byte("paced")})
+		}
+		received := strconv.AppendInt(nil, int64(a.clock.reserve(p.events)), 10)
+		records[i] = topology.Record[[]byte]{Value: p.lines, Headers: append(p.headers, topology.Header{Key: ingest.ReceivedHeader, Value: received})}
+	}
+	ctx, cancel := context.WithTimeout(ctx, publishTimeout)
+	defer cancel()
+	host, _ := a.instance.Inbox()
+	return ingest.Inbox.Publish(ctx, host, records...)
+}
+
+func bytesOf(parcels []parcel) (total int64) {
+	for _, p := range parcels {
+		total += int64(len(p.lines))
+	}
+	return total
 }
 
 // parcel is one record of the inbox: some events, as they were written, in JSON Lines.

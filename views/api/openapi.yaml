@@ -148,6 +148,7 @@ paths:
         <<: [*forApps, *refusable]
         "200": {description: The events show on every read., content: &receipt {application/json: {schema: {$ref: "#/components/schemas/Receipt"}}}}
         "202": {description: Kafka has acknowledged every event., content: *receipt}
+        "408": {description: "The body came too slowly, and nothing was stored.", content: *problem}
   /admin/sync:
     post: {<<: *service, tags: [events], operationId: sync, summary: Wait until all events so far show on every ready instance, responses: {<<: *keyed, "200": *word}}
   /admin/export:
@@ -610,7 +611,7 @@ components:
     TooLarge: {description: The body is over a limit., content: *problem}
     Misdirected: {description: This instance does not have the role api., content: *problem}
     Invalid: {description: "The body is invalid, and nothing was stored.", content: *problem}
-    TooManyRequests: {description: Over the rate limit., headers: *retryAfter, content: *problem}
+    TooManyRequests: {description: "Over the rate limit, or too many events are being sent at once. Nothing was stored.", headers: *retryAfter, content: *problem}
     Unavailable: {description: "A dependency is down, or state is being restored.", headers: *retryAfter, content: *problem}
   schemas:
     Problem:
