@@ -91,7 +91,7 @@ func firstError(commands []redis.Cmder) error {
 // exchange sends commands to one server in one round trip, and asks it for its run. It succeeds although the server refuses
 // some of the commands: each of those has its own error.
 //
-// It uses no transaction, since a full Redis before 7.2 refuses even reads in one.
+// It uses no transaction, since a full Redis 6 refuses even reads in one.
 func (t *Timelines) exchange(ctx context.Context, node *redis.Client, commands []redis.Cmder) (replication, error) {
 	info := redis.NewStringCmd(ctx, "info", "replication")
 	if t.processRun.Load() == nil {

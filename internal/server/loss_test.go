@@ -140,7 +140,8 @@ func TestASnapshotOrEvictionLeavesNoHole(t *testing.T) {
 		func() { redis.Do("save") },
 		func() { redis.Kill(); redis.Restart() },
 		func() {
-			redis.Do("config", "set", "maxmemory-policy", "allkeys-random", "maxmemory", "1")
+			redis.Do("config", "set", "maxmemory-policy", "allkeys-random")
+			redis.Do("config", "set", "maxmemory", "1")
 			testenv.Await(t, "eviction", func() bool { return redis.Client.DBSize(t.Context()).Val() == 0 })
 			redis.Do("config", "set", "maxmemory", "0")
 		},

@@ -5,8 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -170,6 +172,31 @@ func TestARedisThatRefusesWritesFreezesNothing(t *testing.T) {
 			a.post(s)
 			a.require(s)
 			a.awaitCaches(s)
+		})
+	}
+}
+
+// A Redis at its limit takes some writes and refuses others, and has room again as keys go.
+func TestFeedsEqualTheModelWhileRedisIsAtItsLimit(t *testing.T) {
+	t.Parallel()
+	for seed, policy := range []string{"noeviction", "volatile-lru", "allkeys-lru"} {
+		t.Run(policy, func(t *testing.T) {
+			o, r := redisOptions(t), testenv.StartRedis(t, "--maxmemory-policy", policy)
+			o.Redis = r.URL
+			s, history := start(t, o), feedtest.History(rand.New(rand.NewPCG(uint64(seed), 41)), 600)
+			for end := 150; end <= len(history); end += 150 {
+				r.Do("config", "set", "maxmemory", 0)
+				s.warm(feedtest.Accounts...)
+				used, err := strconv.Atoi(r.Client.InfoMap(t.Context(), "memory").Item("Memory", "used_memory"))
+				require.NoError(t, err)
+				r.Do("config", "set", "maxmemory", used-1000)
+				for batch := range slices.Chunk(history[end-150:end], 15) {
+					s.Send(batch...)
+				}
+				s.Sync()
+				s.RequireModel(feedtest.NewModel(history[:end]), 7, feedtest.Accounts...)
+			}
+			require.Regexp(t, "errorstat_OOM|evicted_keys:[1-9]", r.Do("info", "all"), "the limit was never reached")
 		})
 	}
 }

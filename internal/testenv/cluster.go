@@ -51,22 +51,25 @@ func (setup RedisSetup) StartCluster(t testing.TB) *RedisCluster {
 func (c *RedisCluster) node(t testing.TB) *RedisServer {
 	args := []string{"--cluster-enabled", "yes", "--cluster-node-timeout", "2000", "--repl-ping-replica-period", "1"}
 	version, _ := exec.CommandContext(t.Context(), os.Getenv("FRESHET_REDIS_SERVER"), "--version").Output()
+	setup, bus := c.setup, freePort(t)
 	if strings.Contains(string(version), " v=6.") { // Its bus is always 10,000 above its port.
-		return c.setup.data(t, args...)
+		Await(t, "two free ports", func() bool {
+			bus = freePort(t)
+			number, _ := strconv.Atoi(bus)
+			setup.port = strconv.Itoa(number - 10_000)
+			return isFree(t, setup.port)
+		})
+	} else {
+		args = append(args, "--cluster-port", bus)
 	}
-	bus := freePort(t)
-	node := c.setup.data(t, append(args, "--cluster-port", bus)...)
+	node := setup.data(t, args...)
 	node.bus = bus
 	return node
 }
 
 func (c *RedisCluster) join(node *RedisServer) {
 	for _, other := range c.Nodes {
-		meet := []any{"cluster", "meet", "127.0.0.1", other.port}
-		if other.bus != "" {
-			meet = append(meet, other.bus)
-		}
-		node.Do(meet...)
+		node.Do("cluster", "meet", "127.0.0.1", other.port, other.bus)
 	}
 	c.Nodes = append(c.Nodes, node)
 }

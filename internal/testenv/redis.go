@@ -29,6 +29,8 @@ type RedisSetup struct {
 	Authority *Authority
 	// Password, if set, is that of each server's default user.
 	Password string
+
+	port string // of the next server; any free one if empty
 }
 
 // RedisServer is a process that lasts as long as the test. It saves only when told to.
@@ -59,10 +61,14 @@ var firstPort, portsTaken = rand.IntN(10_000), atomic.Int32{}
 func freePort(t testing.TB) (port string) {
 	Await(t, "a free port", func() bool {
 		port = strconv.Itoa(21_000 + (firstPort+int(portsTaken.Add(1)))%10_000)
-		listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:"+port)
-		return err == nil && listener.Close() == nil
+		return isFree(t, port)
 	})
 	return port
+}
+
+func isFree(t testing.TB, port string) bool {
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:"+port)
+	return err == nil && listener.Close() == nil
 }
 
 // StartRedis starts a single server with some arguments.
@@ -82,7 +88,10 @@ func (setup RedisSetup) launch(t testing.TB, config string, args []string) *Redi
 	}
 	binary := os.Getenv("FRESHET_REDIS_SERVER")
 	require.NotEmpty(t, binary, "FRESHET_REDIS is set, so FRESHET_REDIS_SERVER must name a redis-server binary")
-	s := &RedisServer{t: t, port: freePort(t), dir: t.TempDir()}
+	s := &RedisServer{t: t, port: setup.port, dir: t.TempDir()}
+	if s.port == "" {
+		s.port = freePort(t)
+	}
 	s.Addr = "127.0.0.1:" + s.port
 	s.URL, config = setup.scheme()+"://"+s.Addr, fmt.Sprintf("bind 127.0.0.1\nrequirepass %q\n%s", setup.Password, config)
 	var secure *tls.Config
@@ -135,7 +144,7 @@ func (s *RedisServer) Restart() {
 	s.process = process
 	Await(s.t, "Redis to start", func() bool {
 		text, _ := os.ReadFile(log.Name())
-		require.NotRegexp(s.t, "FATAL|Failed", string(text))
+		require.NotRegexp(s.t, "FATAL|Failed|Could not create", string(text))
 		return started.Match(text)
 	})
 }
