@@ -16,6 +16,7 @@ import (
 	"github.com/blevesearch/bleve/v2"
 	"github.com/blevesearch/bleve/v2/analysis"
 	"github.com/blevesearch/bleve/v2/document"
+	"github.com/blevesearch/bleve/v2/index/scorch"
 	index "github.com/blevesearch/bleve_index_api"
 
 	"github.com/freshetfeed/freshet/codecs"
@@ -120,7 +121,11 @@ func (b *embedded) reader() (index.IndexReader, error) {
 	if err != nil {
 		return nil, err
 	}
-	return advanced.Reader()
+	snapshot, err := advanced.Reader()
+	if snapshot == (*scorch.IndexSnapshot)(nil) { // That is all that bleve says of an index that has been closed.
+		return nil, bleve.ErrorIndexClosed
+	}
+	return snapshot, err
 }
 
 // claim keeps two writes of one key, as by the sink and a replay, from both passing the check of versions.

@@ -1,0 +1,20 @@
+package search_test
+
+import (
+	"testing"
+
+	"github.com/blevesearch/bleve/v2"
+	"github.com/stretchr/testify/require"
+
+	"github.com/freshetfeed/freshet/internal/search"
+)
+
+// A status or a read can still reach the index of a generation that is being opened again.
+func TestAClosedEmbeddedIndexAnswersWithAnError(t *testing.T) {
+	index := search.NewBleve(t.TempDir(), 1)
+	_, err := index.Open(t.Context(), "lineage")
+	require.NoError(t, err)
+	index.Expect("source", 1)
+	require.NoError(t, index.Close())
+	require.ErrorIs(t, index.Ping(t.Context()), bleve.ErrorIndexClosed)
+}
