@@ -65,10 +65,9 @@ func TestMetricsFollowTheServerThroughARebuild(t *testing.T) {
 	o := options(t)
 	s := start(t, o)
 	began := time.Now()
-	// The refused delete goes first. After its post it may write that to the index again, unless both share a commit.
-	s.Send(event(4, "thief", "delete", secret+"1"))
-	s.Sync()
 	s.Send(event(1, secret+"-reader", "follow", secret), event(2, secret, "post", secret+"1"), event(3, secret, "post", secret+"2"))
+	s.Sync() // Otherwise one commit might hide it if the refused delete wrote its post to the index again.
+	s.Send(event(4, "thief", "delete", secret+"1"))
 	s.Sync()
 	s.objects(secret + "-stranger")
 	s.warm(secret + "-reader")
@@ -92,7 +91,7 @@ func TestMetricsFollowTheServerThroughARebuild(t *testing.T) {
 		{2, "freshet_timeline_reads_total", []string{"hit"}}, {1, "freshet_timeline_reads_total", []string{"miss"}},
 		{3, "freshet_http_requests_total", []string{timeline, "2xx"}}, {3, "freshet_http_requests_total", []string{"4xx"}},
 		{4, "freshet_http_request_seconds_count", []string{timeline}}, {0, "freshet_redis_errors_total", nil}, {0, "freshet_search_errors_total", nil},
-		{3, "freshet_processor_handled_total", []string{`group="posts"`}}, {1, "freshet_processor_dead_letters_total", nil},
+		{4, "freshet_processor_handled_total", []string{`group="route"`}}, {1, "freshet_processor_dead_letters_total", nil},
 		{1, "freshet_dead_letters", []string{`group="posts"`}}, {0, "freshet_processor_lag", []string{`group="posts"`}},
 		{3, "freshet_audit_difference", []string{`stream="entries"`, `group="fanout"`}},
 	} {
@@ -117,7 +116,7 @@ func TestMetricsFollowTheServerThroughARebuild(t *testing.T) {
 	m = s.scrape()
 	require.InDelta(t, 4, m.sum("freshet_http_requests_total", timeline, "2xx"), 0)
 	require.InDelta(t, 1, m.sum("freshet_timeline_reads_total", `generation="2"`), 0)
-	require.InDelta(t, 3, m.sum("freshet_processor_handled_total", `group="posts"`, `generation="2"`, `stage="live"`), 0)
+	require.InDelta(t, 4, m.sum("freshet_processor_handled_total", `group="route"`, `generation="2"`, `stage="live"`), 0)
 }
 
 func TestAnUnreadyServerDescribesItself(t *testing.T) {
