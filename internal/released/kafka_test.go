@@ -98,10 +98,11 @@ func (k kafka) describeTopics(namespace string) (topics []topic) {
 	for _, name := range slices.Sorted(maps.Keys(ids)) {
 		partitions, err := k.client.Partitions(name)
 		require.NoError(k.t, err)
-		entries, err := k.admin.DescribeConfig(sarama.ConfigResource{Type: sarama.TopicResource, Name: name})
+		described, err := k.admin.DescribeConfigs([]*sarama.ConfigResource{{Type: sarama.TopicResource, Name: name}}, sarama.DescribeConfigsOptions{})
 		require.NoError(k.t, err)
+		require.Equal(k.t, sarama.ErrNoError, described[0].ErrorCode, name)
 		config := map[string]string{}
-		for _, entry := range entries {
+		for _, entry := range described[0].Configs {
 			if entry.Source == sarama.SourceTopic {
 				config[entry.Name] = entry.Value
 			}
