@@ -191,6 +191,10 @@ func (c Client) RequireAll(history []Event) {
 	m := NewModel(history)
 	c.RequireModel(m, 20, Accounts...)
 	c.RequireFollows(m, Accounts...)
+	for _, reader := range []string{"", Accounts[0], Accounts[1]} {
+		path := "/search?" + url.Values{"q": {commonTag}, "userId": {reader}}.Encode()
+		RequireFeed(c.T, m.Tagged(commonTag, reader), c.feed(path, 3), path)
+	}
 	for i, e := range history {
 		if e.Verb == "comment" || e.Verb == "post" {
 			c.RequirePosts(m, append([]string{""}, Accounts...)[i%(len(Accounts)+1)], e.ObjectID)

@@ -11,6 +11,9 @@ import (
 // Accounts are the accounts of random histories. Some have characters that mean something in keys and queries.
 var Accounts = []string{"a", "ab", "b", "c", "d", "e", "f", "g", "用户", "Zoë", "{x}", `*:"y" OR 1`, "https://example.org/u/1", "7"}
 
+// commonTag is on some posts of every history.
+const commonTag = "标签"
+
 var verbs = strings.Fields(strings.Repeat("post follow ", 10) + strings.Repeat("share edit ", 4) +
 	strings.Repeat("like comment unfollow ", 3) + "unlike unshare delete view block unblock unblock mute unmute unmute x-poke " +
 	"protect unprotect hide unhide suspend unsuspend unsuspend")
@@ -112,7 +115,7 @@ func describe(random *rand.Rand, e *Event) {
 		e.Content = new([]string{"", "<b>" + e.ActivityID + "</b>\n"}[min(random.IntN(4), 1)])
 	}
 	if random.IntN(3) == 0 {
-		e.Tags = []string{e.ActivityID, "标签"}[:random.IntN(3)]
+		e.Tags = []string{e.ActivityID, commonTag}[:random.IntN(3)]
 	}
 	if random.IntN(4) == 0 {
 		e.Meta = map[string]any{"by": e.ActivityID}

@@ -229,6 +229,13 @@ func (m *Model) Timeline(reader string) []Event {
 // Profile returns an account's whole profile as a reader, who may be empty, sees it.
 func (m *Model) Profile(actor, reader string) []Event { return m.feed(reader, actor, []string{actor}) }
 
+// Tagged returns what a reader finds in a search for a word that only tags hold.
+func (m *Model) Tagged(tag, reader string) []Event {
+	return slices.DeleteFunc(m.feed(reader, "", slices.Collect(maps.Keys(m.entries))), func(e Event) bool {
+		return e.Verb != "post" || e.Visibility == "unlisted" || !slices.Contains(e.Tags, tag)
+	})
+}
+
 // Post returns a post and its comments, if a reader who opens it may see it.
 func (m *Model) Post(id, reader string) (post Event, comments []Event, visible bool) {
 	post, comments = m.posts[id], []Event{}

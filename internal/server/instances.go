@@ -5,8 +5,10 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
+	"github.com/freshetfeed/freshet/internal/control"
 	"github.com/freshetfeed/freshet/internal/roster"
 	"github.com/freshetfeed/freshet/topology"
 )
@@ -60,8 +62,11 @@ type terms struct {
 	Cache, Hot, Probe string
 }
 
+// formatPrefix is part of a term that every release compares, so that an earlier one refuses this one too.
+const formatPrefix = "format " + control.Format + " of stored state, "
+
 func (s *Server) terms() terms {
-	return terms{Cache: s.redis.Identity(), Hot: fmt.Sprint(s.options.Hot)}
+	return terms{Cache: formatPrefix + s.redis.Identity(), Hot: fmt.Sprint(s.options.Hot)}
 }
 
 func (s *Server) checkPeers(ctx context.Context) error {
@@ -86,6 +91,8 @@ func (s *Server) checkTerms(ctx context.Context, theirs terms) error {
 	switch {
 	case theirs.Probe != "" && err == nil && !found:
 		return errors.New("it uses another Redis: give all instances one --redis")
+	case !strings.HasPrefix(theirs.Cache, formatPrefix):
+		return errors.New("it runs a release with another format of stored state: stop all instances, then upgrade them")
 	case theirs.Cache != s.terms().Cache:
 		return fmt.Errorf("its Redis and --feed-cap are %q, not %q", s.terms().Cache, theirs.Cache)
 	case theirs.Hot != s.terms().Hot:

@@ -65,8 +65,9 @@ func Delayer() topology.Group {
 func changeKey(e *codecs.Event) string { return codecs.Pair(e.ObjectID, e.ActivityID) }
 
 func handleChange(ctx *topology.Context, _ string, e codecs.Event) error {
-	if !Verdicts.Has(ctx, changeKey(&e)) { // It comes again when its text is redacted.
-		decide(ctx, waiter{change: e, reported: waiting.Get(ctx, changeKey(&e)).reported}, nil)
+	// A change comes again when its text is redacted, and when its dead letter is replayed.
+	if len(Verdicts.Get(ctx, changeKey(&e))) == 0 {
+		decide(ctx, waiter{change: e}, nil)
 	}
 	return nil
 }
