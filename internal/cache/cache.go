@@ -130,7 +130,7 @@ func (t *Timelines) fetch(ctx context.Context, key, token string, after codecs.R
 	}
 	score := strconv.FormatInt(int64(after.At), 10)
 	rest := redis.NewZSliceCmd(ctx, "zrevrangebyscore", key, score, "-inf", "withscores", "limit", 0, n)
-	above := redis.NewIntCmd(ctx, "zcount", key, "("+score, "(+inf")
+	above := redis.NewIntCmd(ctx, "zcount", key, "("+score, "("+strconv.FormatInt(pendingScore, 10))
 	_, valid, err = t.top(ctx, key, token, 0, rest, above)
 	return rest.Val(), int(above.Val()), valid, err
 }

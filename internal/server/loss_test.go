@@ -40,7 +40,7 @@ func deleteTopics(t *testing.T, brokers []string, prefix string) {
 func TestAnythingButTheSourcesOfTruthCanBeLost(t *testing.T) {
 	o := options(t)
 	o.Kafka, o.Redis, o.Hot.Anticheat = testenv.Kafka(t), testenv.Redis(t), "off"
-	s, history := start(t, o), feedtest.History(rand.New(rand.NewPCG(10, 0)), 500)
+	s, history := start(t, o), feedtest.History(rand.New(rand.NewPCG(12, 0)), 500)
 	s.Send(history...)
 	s.Sync()
 	s.Sync()
