@@ -284,6 +284,9 @@ func (e *Event) Creates() (ObjectType, string) {
 // HasText reports whether the event says anything beside ids and times.
 func (e *Event) HasText() bool { return len(e.Content)+len(e.Tags)+len(e.Meta)+len(e.Embedding) > 0 }
 
+// IsOld reports whether the event has the flag [BeforeObjectTypes].
+func (e *Event) IsOld() bool { return e.Given&BeforeObjectTypes != 0 }
+
 // WithoutText returns the event with only its ids, times and visibility.
 func (e Event) WithoutText() Event {
 	e.Content, e.Tags, e.Meta, e.Embedding = "", nil, "", nil

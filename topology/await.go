@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/freshetfeed/freshet/topology/internal/broker"
 )
 
 // upstream returns some groups and all that feed them, in graph order. It does not follow [Feedback], or go through a
@@ -37,6 +39,45 @@ func (p *plan) waitsFor() []*plan {
 	}
 	plans, _ := p.layout.upstream(p.after) // New has checked the names.
 	return slices.DeleteFunc(plans, func(other *plan) bool { return other == p })
+}
+
+// detoursFrom returns the partitions through which another group sends records back to this one, if this one waits for that
+// group with [After].
+func (p *plan) detoursFrom(other *plan) []broker.Partition {
+	if !slices.Contains(p.after, other.name) {
+		return nil
+	}
+	var partitions []broker.Partition
+	for _, from := range p.sources {
+		if slices.Contains(from.writers, other) {
+			partitions = append(partitions, broker.Partitions(from.topic, p.partitions)...)
+		}
+	}
+	return partitions
+}
+
+// awaitDetours follows, for one round, what a group has sent back to the processors before it that wait for it.
+func (r *Runtime) awaitDetours(ctx context.Context, p *plan, run int64, before []*passage) error {
+	for _, earlier := range before {
+		partitions := earlier.plan.detoursFrom(p)
+		if len(partitions) == 0 {
+			continue
+		}
+		ends, err := r.client.Ends(ctx, partitions)
+		if err != nil {
+			return err
+		}
+		if covers(earlier.reached, ends) {
+			continue
+		}
+		if _, err := r.awaitGroup(ctx, earlier.plan, earlier.plan.run.Load()); err != nil {
+			return err
+		}
+		if _, err := r.awaitGroup(ctx, p, run); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Await implements [Host].

@@ -103,13 +103,21 @@ func promptly[T any](ctx context.Context, r *Runtime, request func() (T, error))
 	return value, nil
 }
 
+// passage is one group's part in a pass.
+type passage struct {
+	plan *plan
+	// done is closed once the group has handled its inputs up to the offsets in reached.
+	done    chan struct{}
+	reached map[broker.Partition]int64
+}
+
 // pass waits for each group once the earlier ones that write its inputs are through, and then for its views. A group's
 // offsets become visible no earlier than its outputs are written, so the next group's ends include them.
 func (r *Runtime) pass(ctx context.Context, plans []*plan) error {
 	waits, ctx := errgroup.WithContext(ctx)
-	through := map[*plan]chan struct{}{}
+	through := map[*plan]*passage{}
 	for _, p := range plans {
-		var before []chan struct{}
+		var before []*passage
 		for _, from := range p.sources {
 			for _, writer := range from.writers {
 				if earlier := through[writer]; earlier != nil {
@@ -117,21 +125,26 @@ func (r *Runtime) pass(ctx context.Context, plans []*plan) error {
 				}
 			}
 		}
-		done := make(chan struct{})
-		through[p] = done
+		own := &passage{plan: p, done: make(chan struct{})}
+		through[p] = own
 		waits.Go(func() error {
 			for _, earlier := range before {
 				select {
-				case <-earlier:
+				case <-earlier.done:
 				case <-ctx.Done():
 					return context.Cause(ctx)
 				}
 			}
 			run := p.run.Load()
-			if err := r.awaitGroup(ctx, p, run); err != nil {
+			var err error
+			own.reached, err = r.awaitGroup(ctx, p, run)
+			if err == nil {
+				err = r.awaitDetours(ctx, p, run, before)
+			}
+			if err != nil {
 				return fmt.Errorf("wait for %s: %w", p.name, err)
 			}
-			close(done)
+			close(own.done)
 			if err := r.awaitReplica(ctx, p, run); err != nil {
 				return fmt.Errorf("wait for the views of %s: %w", p.name, err)
 			}
@@ -141,9 +154,10 @@ func (r *Runtime) pass(ctx context.Context, plans []*plan) error {
 	return waits.Wait()
 }
 
-func (r *Runtime) awaitGroup(ctx context.Context, p *plan, run int64) error {
+// awaitGroup waits until a group has handled what its inputs hold now, and returns those ends.
+func (r *Runtime) awaitGroup(ctx context.Context, p *plan, run int64) (map[broker.Partition]int64, error) {
 	if r.dormant(p) {
-		return nil
+		return nil, nil
 	}
 	defer p.hurry()()
 	var loops []broker.Partition
@@ -152,11 +166,11 @@ func (r *Runtime) awaitGroup(ctx context.Context, p *plan, run int64) error {
 			loops = append(loops, broker.Partitions(r.layout.topic(in.stream), p.partitions)...)
 		}
 	}
-	var reached map[broker.Partition]int64
+	reached := map[broker.Partition]int64{}
 	for hop, inputs := 0, p.inputPartitions(); hop <= loopHops && len(inputs) > 0; hop, inputs = hop+1, loops {
 		ends, err := r.client.Ends(ctx, inputs)
-		if maps.DeleteFunc(reached, func(in broker.Partition, _ int64) bool { return !slices.Contains(inputs, in) }); err != nil || maps.Equal(ends, reached) {
-			return err
+		if err != nil || covers(reached, ends) {
+			return reached, err
 		}
 		err = broker.Poll(ctx, func() (bool, error) {
 			committed, err := r.committed(ctx, p)
@@ -169,11 +183,21 @@ func (r *Runtime) awaitGroup(ctx context.Context, p *plan, run int64) error {
 			return true, err
 		})
 		if err != nil {
-			return err
+			return nil, err
 		}
-		reached = ends
+		maps.Copy(reached, ends)
 	}
-	return nil
+	return reached, nil
+}
+
+// covers reports whether each of some ends has been reached.
+func covers(reached, ends map[broker.Partition]int64) bool {
+	for in, end := range ends {
+		if at, known := reached[in]; !known || at < end {
+			return false
+		}
+	}
+	return true
 }
 
 // committed returns a group's progress in the partitions that it has taken up.

@@ -147,6 +147,7 @@ func Lookup[V any](table *Table[V]) Option {
 
 // After has a processor wait, before each batch of records, as [Host.Await] does for another group. That group may be
 // further downstream. What the processor then emits to it comes after everything that had entered the topology earlier.
+// If that group sends a record back through [Feedback], a [Host.Sync] follows it once round.
 func After(group string) Option { return func(g *groupDef) { g.after = append(g.after, group) } }
 
 // Semantics says how often a record takes effect when something fails.

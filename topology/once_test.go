@@ -108,3 +108,38 @@ func TestWhatAProcessorEmitsAfterAnotherGroupComesLast(t *testing.T) {
 		require.True(t, slices.Equal([]string{"item", "change"}, strings.Fields(got)), got)
 	}
 }
+
+func TestASyncFollowsWhatIsSentBackToAProcessorThatWaitsForTheSender(t *testing.T) {
+	entered := topology.NewStream("entered", topology.String, topology.External())
+	released, sentBack := topology.NewStream("released", topology.String), topology.NewStream("sent-back", topology.String)
+	rounds := topology.NewTable("rounds", topology.String)
+	release := func(ctx *topology.Context, key, value string) error {
+		time.Sleep(200 * time.Millisecond)
+		released.Emit(ctx, key, value)
+		return nil
+	}
+	graph, err := topology.New(
+		topology.Processor("hold", topology.After("rounds"), topology.Output(released), topology.Input(entered, release), topology.Feedback(sentBack, release)),
+		topology.Processor("rounds", topology.Persist(rounds), topology.Output(sentBack), topology.Input(released, func(ctx *topology.Context, key, value string) error {
+			rounds.Set(ctx, key, value)
+			if value == "first" {
+				sentBack.Emit(ctx, key, "second")
+			}
+			return nil
+		})),
+		topology.Serve(rounds),
+	)
+	require.NoError(t, err)
+	ctx := testenv.Context(t)
+	runtime, err := topology.Start(ctx, graph, topology.Config{Brokers: testenv.Kafka(t), Namespace: testenv.Namespace(t), Dir: t.TempDir()})
+	require.NoError(t, err)
+	defer func() { require.NoError(t, runtime.Close()) }()
+
+	require.NoError(t, entered.Publish(ctx, runtime, topology.Record[string]{Key: "k", Value: "first"}))
+	require.NoError(t, runtime.Sync(ctx))
+	view, err := rounds.View(runtime)
+	require.NoError(t, err)
+	got, err := view.Get("k")
+	require.NoError(t, err)
+	require.Equal(t, "second", got)
+}

@@ -77,7 +77,7 @@ type refresh struct {
 	asked       bool
 	// room is how many more entries past the next horizon the page may take.
 	room int
-	// older counts the entries that have been looked at and are dated before the token.
+	// older counts the entries that have been looked at, and are both dated and received before the token.
 	older int
 }
 
@@ -126,10 +126,10 @@ func (r *refresh) cursor(signed string) string {
 
 // isNews chooses the entries of a refresh.
 func (r *refresh) isNews(e *Entry) (take, more bool) {
-	if e.PublishAt < r.since.issued {
+	at, offset := e.arrived()
+	if e.PublishAt < r.since.issued && offset < r.since.shown {
 		r.older++
 	}
-	at, offset := e.arrived()
 	take = offset >= r.since.shown && at > r.since.issued-codecs.Time(inboxAge.Microseconds()) && !slices.Contains(r.since.known, e.arrival())
 	if take && offset >= r.next.shown {
 		take = r.room > 0

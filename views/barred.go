@@ -12,10 +12,19 @@ type barred struct {
 	audiences map[string]search.Audience
 	// terms are those of the shares of posts by accounts whose posts are all out of sight.
 	terms []string
+	// refusals counts, by account, the refs that were refused.
+	refusals map[string]int
 }
+
+// barAfter is how many of an account's refs are refused before it is barred. Leaving an account out costs the index about as
+// much as finding that many.
+const barAfter = 8
 
 // add bars what can be barred of the accounts behind some refused refs.
 func (b *barred) add(v viewer, refused []codecs.Ref) error {
+	if b.refusals == nil {
+		b.refusals, b.audiences = map[string]int{}, map[string]search.Audience{}
+	}
 	for _, ref := range refused {
 		post, err := v.feeds.cards.posts.get(ref.PostID)
 		if err != nil {
@@ -32,15 +41,13 @@ func (b *barred) add(v viewer, refused []codecs.Ref) error {
 }
 
 func (b *barred) addAccount(v viewer, account string) error {
-	if _, known := b.audiences[account]; known || account == "" {
+	b.refusals[account]++
+	if b.refusals[account] != barAfter || account == "" {
 		return nil
 	}
 	s, err := v.standing(account)
 	if err != nil {
 		return err
-	}
-	if b.audiences == nil {
-		b.audiences = map[string]search.Audience{}
 	}
 	b.audiences[account] = s.barred()
 	if s.barred()&search.Public != 0 {

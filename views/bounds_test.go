@@ -100,3 +100,17 @@ func TestARefreshFindsLateArrivalsWhateverTheCacheHolds(t *testing.T) {
 		})
 	}
 }
+
+func TestLateArrivalsDoNotCountTowardsTheDepthThatARefreshLooksThrough(t *testing.T) {
+	const late = 300
+	d := drive(t, 1000, 10_000)
+	d.send("1 reader follow a")
+	d.sendMany(2001, 2450, `"actorId":"a","verb":"post"`)
+	first, err := d.feeds.Timeline(t.Context(), views.Query{Reader: "reader"})
+	require.NoError(t, err)
+	d.sendMany(1001, 1000+late, `"actorId":"a","verb":"post"`)
+	require.Len(t, d.read(nil, func(q views.Query) (views.Page, error) {
+		q.Reader, q.Since, q.Limit = "reader", first.Refresh, views.MaxLimit
+		return d.feeds.Timeline(t.Context(), q)
+	}), late)
+}

@@ -31,9 +31,9 @@ func (f *Feeds) Disclosure(e codecs.Event) (Disclosure, error) {
 	kind, id := e.Creates()
 	switch {
 	case e.Verb.Custom():
-		known := d.anything(e.ObjectID, e.ObjectType)
-		d.Textless = d.Textless || !known // It may be a private post that has yet to arrive.
-		d.anything(e.TargetID, "")
+		objectKnown := d.anything(e.ObjectID, e.ObjectType)
+		targetKnown := d.anything(e.TargetID, "")
+		d.Textless = d.Textless || !objectKnown || !targetKnown // Either may be a private post that has yet to arrive.
 	case e.Verb.AboutAccount():
 		d.account(e.ObjectID)
 	case e.Verb == codecs.Edit:

@@ -73,8 +73,10 @@ func (f *Feeds) exported(e codecs.Event) ([]codecs.Event, error) {
 // exportedChange returns a change once for each item that it has acted on, or as it is if it has none yet.
 func (f *Feeds) exportedChange(change codecs.Event) (events []codecs.Event, _ error) {
 	verdict, decided, err := f.verdicts.Find(codecs.Pair(change.ObjectID, change.ActivityID))
-	if !decided {
-		return []codecs.Event{change}, err
+	if err != nil {
+		return nil, err
+	} else if !decided {
+		return f.exportedWaiting(change)
 	}
 	items := map[codecs.ObjectType]posts.Post{}
 	for _, kind := range change.Verb.ObjectTypes() {
@@ -100,4 +102,17 @@ func (f *Feeds) exportedChange(change codecs.Event) (events []codecs.Event, _ er
 		events = append(events, e)
 	}
 	return events, nil
+}
+
+// exportedWaiting returns a change that has no item. An old delete had no power over another's comment, and an import would
+// give it that if its actor wrote the comment's post. So it is confined to posts.
+func (f *Feeds) exportedWaiting(change codecs.Event) ([]codecs.Event, error) {
+	if !change.IsOld() || change.Verb != codecs.Delete {
+		return []codecs.Event{change}, nil
+	}
+	comment, err := f.comments.Get(change.ObjectID)
+	if comment.ActivityID != "" {
+		change.ObjectType = codecs.PostObject
+	}
+	return []codecs.Event{change}, err
 }

@@ -9,7 +9,7 @@ import (
 
 type exportCommand struct {
 	remote `embed:""`
-	Actor  string `placeholder:"ID" help:"Write only this account's events."`
+	Actor  *string `placeholder:"ID" help:"Write only this account's events."`
 }
 
 func (c *exportCommand) Run(p *program) error {
@@ -18,8 +18,8 @@ func (c *exportCommand) Run(p *program) error {
 		return err
 	}
 	path := "/admin/export"
-	if c.Actor != "" {
-		path += "?actorId=" + url.QueryEscape(c.Actor)
+	if c.Actor != nil {
+		path += "?actorId=" + url.QueryEscape(*c.Actor)
 	}
 	body, err := from.open(p, http.MethodGet, path, nil)
 	if err != nil {

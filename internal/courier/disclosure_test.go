@@ -28,14 +28,15 @@ func TestAnAppsOwnEventGoesOutOnlyAsFarAsWhatItNamesIsPublic(t *testing.T) {
 
 		"on-open b x-note open "+text, "on-comment b x-note c-open "+text, "at-account b x-note friend "+text,
 		`on-tag b x-note rivers "objectType":"tag",`+text, "on-unknown b x-note later-closed "+text,
-		`before-open b x-note later-open "objectType":"post",`+text,
+		`before-open b x-note later-open "objectType":"post",`+text, `target-unknown b x-note open "targetId":"later-closed",`+text,
 	)
 	a.post(`later-closed a post later-closed "visibility":"private"`, "later-open a post later-open")
 	a.post("last b x-note open")
 	want := map[string]string{
 		"on-open": "words", "on-comment": "words", "at-account": "words", "on-tag": "words", "before-open": "words", "on-unknown": "", "last": "",
+		"target-unknown": "",
 	}
-	require.Equal(t, want, texts(r.expect(t, "on-open", "on-comment", "at-account", "on-tag", "before-open", "on-unknown", "last")))
+	require.Equal(t, want, texts(r.expect(t, "on-open", "on-comment", "at-account", "on-tag", "before-open", "on-unknown", "target-unknown", "last")))
 }
 
 func TestOnlyChangesThatTookEffectGoOut(t *testing.T) {
@@ -49,6 +50,17 @@ func TestOnlyChangesThatTookEffectGoOut(t *testing.T) {
 	require.Equal(t, "second", r.expect(t, "edit-share")[0].Data.Content)
 	a.post("delete-share b delete s", "remove a delete c", "block a block pest", "blocked pest comment 42", "blocked-like pest like 42")
 	r.expect(t, "delete-share", "remove")
+	a.post("last a post last")
+	r.expect(t, "last")
+}
+
+func TestAChangeGoesOnlyToTheWebhooksOfTheItemThatItActedOn(t *testing.T) {
+	a := start(t, options(t))
+	r := a.subscribe(`{}`)
+	a.post("root b post root", `p a post 42 "visibility":"private"`, "42 a comment root")
+	r.expect(t, "root", "42")
+	a.post(`delete-post a delete 42 "objectType":"post"`, `edit-comment a edit 42 "objectType":"comment","content":"new"`)
+	r.expect(t, "edit-comment")
 	a.post("last a post last")
 	r.expect(t, "last")
 }

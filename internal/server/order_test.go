@@ -78,6 +78,82 @@ func TestAPostNeverShowsBeforeTheRestrictionsReceivedBeforeIt(t *testing.T) {
 	}
 }
 
+func TestAnEditNeverShowsBeforeABlockReceivedBeforeIt(t *testing.T) {
+	var lag brake
+	s := start(t, options(t), lag.extension(ingest.Relations))
+	s.Send(event(1, "a", "post", "p"))
+	s.Sync()
+
+	lag.on.Store(true)
+	defer lag.on.Store(false)
+	edit := event(3, "a", "edit", "p")
+	edit.Content = new("secret")
+	s.Send(event(2, "a", "block", "b"), edit)
+	require.Never(t, func() bool {
+		reply, _ := s.Try(get, "/posts/p?userId=b", nil)
+		return strings.Contains(reply.Body, "secret")
+	}, 2*time.Second, 10*time.Millisecond)
+
+	lag.on.Store(false)
+	s.Sync()
+	require.Contains(t, s.Expect(http.StatusOK, get, "/posts/p?userId=a", "").Body, "secret")
+	s.Expect(http.StatusNotFound, get, "/posts/p?userId=b", "")
+}
+
+// The post and the comment of each id are in flight together, and reach the processor in any order.
+func TestAWaitingChangeActsOnTheItemReceivedFirstAlsoInARebuild(t *testing.T) {
+	const ids = 40
+	var lag brake
+	o := options(t)
+	s := start(t, o, lag.extension(ingest.Activities))
+	s.Send(event(0, "root", "post", "root"))
+	for n := range ids {
+		s.Send(event(3, "a", "delete", fmt.Sprint(n)))
+	}
+	s.Sync()
+
+	lag.on.Store(true)
+	defer lag.on.Store(false)
+	var keptPosts, keptComments []string
+	for n := range ids {
+		id := fmt.Sprint(n)
+		post, comment := event(1, "a", "post", id), event(2, "a", "comment", "root")
+		comment.ActivityID = id
+		first, second, kept := post, comment, &keptComments
+		if n%2 == 1 {
+			first, second, kept = comment, post, &keptPosts
+		}
+		s.Send(first)
+		s.Send(second)
+		*kept = append(*kept, second.ActivityID)
+	}
+	lag.on.Store(false)
+
+	check := func(s running) {
+		s.Sync()
+		require.ElementsMatch(t, keptPosts, feedtest.IDs(s.Profile("a", "", 100)))
+		require.ElementsMatch(t, keptComments, feedtest.IDs(s.Page("/posts/root/comments?limit=100").Entries))
+	}
+	check(s)
+	o.Generation = 2
+	check(s.restart(t, o))
+}
+
+func TestAPostNeverStandsWhileAnEarlierDeleteMayMeanIt(t *testing.T) {
+	s := start(t, options(t))
+	s.Send(event(3, "a", "delete", "p"))
+	s.Sync()
+	s.Send(event(1, "a", "post", "p"))
+	s.Sync()
+	var last posts.Post
+	for change, err := range posts.Posts.Changes().Read(t.Context(), s.API().Host) {
+		require.NoError(t, err)
+		last = change.Value
+		require.False(t, last.Stands())
+	}
+	require.True(t, last.Deleted)
+}
+
 // The three events of each id go through different partitions of the log, and so reach the processor in any order.
 func TestAChangeThatCouldMeanTwoThingsActsOnNeitherAlsoInARebuildAndAnExport(t *testing.T) {
 	const ids = 40
@@ -117,6 +193,7 @@ func TestAChangeThatCouldMeanTwoThingsActsOnNeitherAlsoInARebuildAndAnExport(t *
 	other.Expect(http.StatusAccepted, http.MethodPost, "/events", s.Expect(http.StatusOK, get, "/admin/export", "").Body)
 	check(other)
 
+	s.Expect(http.StatusBadRequest, get, "/admin/export?actorId=", "")
 	own := s.Expect(http.StatusOK, get, "/admin/export?actorId=root", "").Body
 	require.Equal(t, 1, strings.Count(own, "\n"))
 	require.Contains(t, own, `"actorId":"root"`)

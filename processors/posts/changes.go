@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/freshetfeed/freshet/codecs"
+	"github.com/freshetfeed/freshet/processors/graph"
 	"github.com/freshetfeed/freshet/processors/ingest"
 	"github.com/freshetfeed/freshet/topology"
 )
@@ -16,6 +17,10 @@ import (
 //
 // That needs every item that was received before the change to be here already. They come through other partitions of the
 // log, so the processor [Delayer] holds each change back until this one has caught up.
+//
+// A change without an objectType may have been received before all of its candidates. The first of them to get here need not
+// be the first that was received, and a verdict cannot be taken back, because it removes text. So that candidate is sent
+// through the delayer too, and stays hidden until it is back. By then every earlier one is here.
 
 var (
 	// Applied holds each change that has taken effect, keyed by the author of its item. A delete without an id says that a
@@ -24,6 +29,9 @@ var (
 	// Verdicts holds what became of each change, under Pair(object, activity). One that has no item yet is left out.
 	Verdicts = topology.NewTable("verdicts", codecs.Binary[Verdict]())
 
+	// doubted holds the items that a waiting change may mean, keyed by the id that it names.
+	doubted = topology.NewStream("doubted-items", codecs.EventCodec)
+	// delayed holds the changes and the doubted items that have passed the [Delayer].
 	delayed = topology.NewStream("delayed-changes", codecs.EventCodec)
 )
 
@@ -32,6 +40,8 @@ type Change struct {
 	codecs.Event
 	// Author wrote the item, and PostID is the post that the item is, or that it names.
 	Author, PostID string
+	// OldItem is set if the item is from [codecs.BeforeObjectTypes].
+	OldItem bool
 }
 
 // Wire implements [codecs.Wired].
@@ -40,6 +50,7 @@ func (c *Change) Wire(w *codecs.Wire) {
 	c.Event.Wire(w)
 	codecs.Text(w, &c.Author)
 	codecs.Text(w, &c.PostID)
+	codecs.Bool(w, &c.OldItem)
 }
 
 // Verdict lists the kinds of item that a change has acted on: one, or none if it was refused. Only a change from
@@ -52,22 +63,29 @@ func (v *Verdict) Wire(w *codecs.Wire) {
 	codecs.List(w, (*[]codecs.ObjectType)(v), codecs.Text)
 }
 
-// Delayer returns the processor that passes each change on once all that was received before it has arrived.
+// Delayer returns the processor that passes each change on once all that was received before it has arrived. It waits for
+// the graph too, so that an edit's text does not show to someone who was blocked before it.
 func Delayer() topology.Group {
-	return topology.Processor("delay-changes", topology.After(Name), topology.Output(delayed),
-		topology.Input(ingest.Changes, func(ctx *topology.Context, id string, e codecs.Event) error {
-			delayed.Emit(ctx, id, e)
-			return nil
-		}),
+	forward := func(ctx *topology.Context, id string, e codecs.Event) error {
+		delayed.Emit(ctx, id, e)
+		return nil
+	}
+	return topology.Processor("delay-changes", topology.After(Name), topology.After(graph.Name), topology.Output(delayed),
+		topology.Input(ingest.Changes, forward), topology.Feedback(doubted, forward),
 	)
 }
 
 func changeKey(e *codecs.Event) string { return codecs.Pair(e.ObjectID, e.ActivityID) }
 
-func handleChange(ctx *topology.Context, _ string, e codecs.Event) error {
+func handleDelayed(ctx *topology.Context, id string, e codecs.Event) error {
+	if !e.Verb.Changes() {
+		raiseHorizons(ctx, id, e)
+		return nil
+	}
 	// A change comes again when its text is redacted, and when its dead letter is replayed.
 	if len(Verdicts.Get(ctx, changeKey(&e))) == 0 {
-		decide(ctx, waiter{change: e}, nil)
+		decide(ctx, waiter{change: e, horizon: e.WithoutText()}, nil)
+		applyHolds(ctx, id)
 	}
 	return nil
 }
@@ -79,42 +97,64 @@ type candidate struct {
 	since codecs.Event
 }
 
-// decide applies a change, refuses it, or leaves it waiting. parent is what the comment with the change's id names: nil
-// if that has not been asked, and zero if it has not arrived.
-func decide(ctx *topology.Context, w waiter, parent *codecs.Event) {
-	change := w.change
-	var candidates []candidate
-	var others, unknown bool
-	for _, item := range named(ctx, &change) {
+// receivedBy reports whether the candidate was received before an event, or in one record with it.
+func (c *candidate) receivedBy(e *codecs.Event) bool {
+	together := c.since.Sequence == e.Sequence && c.since.Mirrored.Region == e.Mirrored.Region
+	return together || c.since.ReceivedBefore(*e)
+}
+
+// survey is what the items with a change's id are to it.
+type survey struct {
+	candidates []candidate
+	// others is set if there is an item that the change's actor may not change.
+	others bool
+	// orphan is the comment that the actor may delete if they wrote its post, while that is not known.
+	orphan *Post
+}
+
+// surveyItems sorts the items with a change's id. See [decide] for parent.
+func surveyItems(ctx *topology.Context, change, parent *codecs.Event) (s survey) {
+	for _, item := range named(ctx, change) {
 		switch {
 		case change.Verb.Base() == codecs.Hide || change.ActorID == item.ActorID:
-			candidates = append(candidates, candidate{item, item.Event})
-		case change.Verb != codecs.Delete || item.Verb != codecs.Comment || isOld(&change):
-			others = true
-		case parent == nil:
-			notes.Emit(ctx, item.ObjectID, note{kind: askParent, item: item.WithoutText()})
-			park(ctx, w)
-			return
-		case parent.ActorID == "":
-			unknown = true
+			s.candidates = append(s.candidates, candidate{item, item.Event})
+		case change.Verb != codecs.Delete || item.Verb != codecs.Comment || change.IsOld():
+			s.others = true
+		case parent == nil || parent.ActorID == "":
+			s.orphan = &item
 		case parent.ActorID != change.ActorID:
-			others = true
+			s.others = true
 		case parent.ReceivedBefore(item.Event):
-			candidates = append(candidates, candidate{item, item.Event})
+			s.candidates = append(s.candidates, candidate{item, item.Event})
 		default:
-			candidates = append(candidates, candidate{item, *parent})
+			s.candidates = append(s.candidates, candidate{item, *parent})
 		}
 	}
-	if len(candidates) > 0 {
-		settle(ctx, change, candidates)
+	return s
+}
+
+// decide applies a change, refuses it, or leaves it waiting. parent is the post that the comment with the change's id names:
+// nil if that has not been asked, and zero if it has not arrived.
+func decide(ctx *topology.Context, w waiter, parent *codecs.Event) {
+	change := w.change
+	s := surveyItems(ctx, &change, parent)
+	meant := choose(&change, s.candidates)
+	switch {
+	case s.orphan != nil && parent == nil:
+		notes.Emit(ctx, s.orphan.ObjectID, note{kind: askParent, item: s.orphan.WithoutText()})
+	case len(meant) == 0:
+		// The actor's own item with this id may still arrive, so the change goes on waiting even after it has been reported.
+		if s.others && s.orphan == nil && !w.reported {
+			reject(ctx, change, fmt.Errorf("%q cannot %s %q: it is not the author", change.ActorID, change.Verb, change.ObjectID))
+			w.reported = true
+		}
+	case change.ObjectType == "" && !meantOfOld(&change, &meant[0]) && !meant[0].receivedBy(&w.horizon):
+		doubted.Emit(ctx, change.ObjectID, meant[0].since.WithoutText())
+	default:
+		settle(ctx, change, meant)
 		return
 	}
-	// The actor's own item with this id may still arrive, so the change goes on waiting even after it has been reported.
-	if others && !unknown && !w.reported {
-		reject(ctx, change, fmt.Errorf("%q cannot %s %q: it is not the author", change.ActorID, change.Verb, change.ObjectID))
-		w.reported = true
-	}
-	park(ctx, w)
+	park(ctx, w, s.candidates)
 }
 
 // named returns the items that have a change's id, as far as its objectType allows them.
@@ -127,41 +167,49 @@ func named(ctx *topology.Context, change *codecs.Event) []Post {
 	})
 }
 
-func isOld(e *codecs.Event) bool { return e.Given&codecs.BeforeObjectTypes != 0 }
+// meantOfOld reports whether a change acts on an item by the rule from before object types: on both a post and a comment.
+func meantOfOld(change *codecs.Event, c *candidate) bool {
+	return change.IsOld() && c.IsOld() && c.Verb != codecs.Share
+}
 
-// choose returns what a change means: the candidates that were received before it or in one record with it, or else the
-// first one after it. ambiguous is set if the change cannot act on all of those.
-func choose(change *codecs.Event, candidates []candidate) (meant []candidate, ambiguous bool) {
-	var old, earlier []candidate
+// choose returns what a change means: the candidates that were received before it or in one record with it, or else those
+// of the first record after it.
+func choose(change *codecs.Event, candidates []candidate) []candidate {
+	if len(candidates) == 0 {
+		return nil
+	}
 	first := candidates[0]
 	for _, c := range candidates {
-		if isOld(change) && isOld(&c.Event) && c.Verb != codecs.Share {
-			old = append(old, c)
-		}
-		together := c.since.Sequence == change.Sequence && c.since.Mirrored.Region == change.Mirrored.Region
-		if together || c.since.ReceivedBefore(*change) {
-			earlier = append(earlier, c)
-		}
 		if c.since.ReceivedBefore(first.since) {
 			first = c
 		}
 	}
+	var old, earlier, next []candidate
+	for _, c := range candidates {
+		switch {
+		case meantOfOld(change, &c):
+			old = append(old, c)
+		case c.receivedBy(change):
+			earlier = append(earlier, c)
+		case c.receivedBy(&first.since):
+			next = append(next, c)
+		}
+	}
 	switch {
 	case len(old) > 0:
-		return old, false
+		return old
 	case len(earlier) > 0:
-		return earlier, len(earlier) > 1
+		return earlier
 	}
-	return []candidate{first}, false
+	return next
 }
 
-// settle gives a change that has candidates its verdict.
-func settle(ctx *topology.Context, change codecs.Event, candidates []candidate) {
+// settle gives a change its verdict.
+func settle(ctx *topology.Context, change codecs.Event, meant []candidate) {
 	if waiting.Has(ctx, changeKey(&change)) {
 		waiting.Delete(ctx, changeKey(&change))
 	}
-	meant, ambiguous := choose(&change, candidates)
-	if ambiguous {
+	if len(meant) > 1 && !meantOfOld(&change, &meant[0]) {
 		var kinds []string
 		for _, item := range meant {
 			kinds = append(kinds, "a "+string(item.Verb))
@@ -189,7 +237,7 @@ func settle(ctx *topology.Context, change codecs.Event, candidates []candidate) 
 
 func announce(ctx *topology.Context, change codecs.Event, item *codecs.Event) {
 	change.ObjectType, _ = item.Creates()
-	Applied.Emit(ctx, item.ActorID, Change{change, item.ActorID, item.ObjectID})
+	Applied.Emit(ctx, item.ActorID, Change{change, item.ActorID, item.ObjectID, item.IsOld()})
 }
 
 // reject dead-letters a change, unless that was done when it still had its text, or before an upgrade.

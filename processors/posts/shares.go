@@ -100,7 +100,7 @@ func register(ctx *topology.Context, share codecs.Event) {
 		return
 	}
 	SharesByID.Set(ctx, share.ActivityID, share.WithoutText())
-	if isOld(&share) {
+	if share.IsOld() {
 		notes.Emit(ctx, share.ObjectID, note{kind: oldShare, item: share})
 	}
 	arrived(ctx, share.ActivityID)

@@ -41,7 +41,7 @@ func resend(ctx context.Context, host topology.Host, to *topology.Stream[codecs.
 		if err != nil {
 			return err
 		}
-		if key, picked := pick(&r.Value); picked && isOld(&r.Value) {
+		if key, picked := pick(&r.Value); picked && r.Value.IsOld() {
 			batch = append(batch, topology.Record[codecs.Event]{Key: key, Value: r.Value, Headers: []topology.Header{{Key: resentHeader, Value: []byte{1}}}})
 		}
 		if len(batch) == upgradeBatch {

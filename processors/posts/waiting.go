@@ -1,6 +1,8 @@
 package posts
 
 import (
+	"slices"
+
 	"github.com/freshetfeed/freshet/codecs"
 	"github.com/freshetfeed/freshet/topology"
 )
@@ -24,19 +26,55 @@ func waitingRoom() topology.Option {
 
 // waiter is a change without a verdict.
 type waiter struct {
-	change   codecs.Event
+	change codecs.Event
+	// horizon is an event such that all which was received before it has arrived.
+	horizon codecs.Event
+	// holds lists the kinds of item that stay hidden until the verdict.
+	holds    []codecs.ObjectType
 	reported bool // it has been dead-lettered as another's attempt
 }
 
 func (w *waiter) Wire(wire *codecs.Wire) {
 	wire.Version(1)
 	w.change.Wire(wire)
+	w.horizon.Wire(wire)
+	codecs.List(wire, &w.holds, codecs.Text)
 	codecs.Bool(wire, &w.reported)
 }
 
-func park(ctx *topology.Context, w waiter) {
+// park leaves a change waiting. It holds the candidates that were received after it, which must not show without it.
+func park(ctx *topology.Context, w waiter, candidates []candidate) {
+	w.holds = nil
+	for _, c := range candidates {
+		if !c.receivedBy(&w.change) {
+			kind, _ := c.Creates()
+			w.holds = append(w.holds, kind)
+		}
+	}
 	waiting.Set(ctx, changeKey(&w.change), w)
 	awaited.Set(ctx, w.change.ObjectID, "")
+}
+
+// applyHolds hides the post and the comment with an id while a change holds them, and otherwise leaves that to moderators.
+func applyHolds(ctx *topology.Context, id string) {
+	var held []codecs.ObjectType
+	if awaited.Has(ctx, id) {
+		for _, w := range waiting.Scan(ctx, codecs.Pair(id, "")) {
+			held = append(held, w.holds...)
+		}
+	}
+	for _, table := range []*topology.Table[Post]{Posts, Comments} {
+		old, found := table.Find(ctx, id)
+		if !found {
+			continue
+		}
+		kind, _ := old.Creates()
+		item := old
+		item.Hidden = slices.Contains(held, kind) || hidden.Get(ctx, itemKey(&old.Event)).On
+		if item.Hidden != old.Hidden {
+			store(ctx, table, old, item)
+		}
+	}
 }
 
 // arrived deals with all that has been waiting for an item with an id.
@@ -58,15 +96,24 @@ func decideWaiting(ctx *topology.Context, id string, parent *codecs.Event) {
 	for _, w := range waiting.Scan(ctx, codecs.Pair(id, "")) {
 		decide(ctx, w, parent)
 	}
+	applyHolds(ctx, id)
 }
 
-// tellParent tells a comment who wrote what it names, since that account may delete it. If that has not arrived, the
+// raiseHorizons tells the changes that wait for an id that all which was received before an event has arrived.
+func raiseHorizons(ctx *topology.Context, id string, horizon codecs.Event) {
+	for _, w := range waiting.Scan(ctx, codecs.Pair(id, "")) {
+		if w.horizon.ReceivedBefore(horizon) {
+			w.horizon = horizon
+		}
+		decide(ctx, w, nil)
+	}
+	applyHolds(ctx, id)
+}
+
+// tellParent tells a comment who wrote its post, since that account may delete it. If the post has not arrived, the
 // comment is told so now, and told again when it does.
 func tellParent(ctx *topology.Context, id, comment string) {
 	parent, found := Posts.Find(ctx, id)
-	if !found {
-		parent, found = Comments.Find(ctx, id)
-	}
 	if !found {
 		askers.Set(ctx, codecs.Pair(id, comment), "")
 		awaited.Set(ctx, id, "")

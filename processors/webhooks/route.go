@@ -19,13 +19,20 @@ var (
 	beforePost = newWaitingRoom("webhook-before-post")
 )
 
-// subject is the key that an event shares with its edits, deletes and withdrawals. A post and a comment with one id and
-// one author share it too.
+// subject is the key that an event shares with its edits, deletes and withdrawals.
 func subject(e *codecs.Event) string {
 	if e.Verb == codecs.Comment {
-		return subjectKey(e.ActivityID, e.ActorID, codecs.Post)
+		return subjectOfComment(e.ActivityID, e.ActorID, e.IsOld())
 	}
 	return subjectKey(e.ObjectID, e.ActorID, e.Verb.Base())
+}
+
+// subjectOfComment gives a comment from [codecs.BeforeObjectTypes] a post's key, under which its audience is stored.
+func subjectOfComment(id, author string, old bool) string {
+	if old {
+		return subjectKey(id, author, codecs.Post)
+	}
+	return subjectKey(id, author, codecs.Comment)
 }
 
 // subjectOfChange is [subject] for the item that an edit or a delete has acted on.
@@ -35,6 +42,8 @@ func subjectOfChange(change *posts.Change) string {
 		return subject(&change.Event)
 	case change.ObjectType == codecs.ShareObject:
 		return subjectKey(change.PostID, change.Author, codecs.Share)
+	case change.ObjectType == codecs.CommentObject:
+		return subjectOfComment(change.ObjectID, change.Author, change.OldItem)
 	}
 	return subjectKey(change.ObjectID, change.Author, codecs.Post)
 }

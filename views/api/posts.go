@@ -70,9 +70,13 @@ func accountList(read func(account string, q views.Query) (views.AccountPage, er
 }
 
 func (a *API) export(w http.ResponseWriter, r *http.Request) error {
+	params := r.URL.Query()
+	if params.Has("actorId") && params.Get("actorId") == "" {
+		return badRequest("actorId is empty: name an account, or leave the parameter out to export everyone's events")
+	}
 	w.Header().Set("Content-Type", "application/jsonl")
 	out, begun := bufio.NewWriterSize(w, 64<<10), false
-	for e, err := range a.Feeds.Export(r.Context(), r.URL.Query().Get("actorId")) {
+	for e, err := range a.Feeds.Export(r.Context(), params.Get("actorId")) {
 		if err != nil && !begun {
 			return err
 		} else if err != nil {
