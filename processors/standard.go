@@ -5,19 +5,19 @@ import (
 	"context"
 
 	"github.com/freshetfeed/freshet/codecs"
-	"github.com/freshetfeed/freshet/internal/cache"
-	"github.com/freshetfeed/freshet/internal/pace"
-	"github.com/freshetfeed/freshet/internal/search"
 	"github.com/freshetfeed/freshet/processors/cachesink"
 	"github.com/freshetfeed/freshet/processors/erasure"
 	"github.com/freshetfeed/freshet/processors/fanout"
 	"github.com/freshetfeed/freshet/processors/graph"
 	"github.com/freshetfeed/freshet/processors/ingest"
+	"github.com/freshetfeed/freshet/processors/pace"
 	"github.com/freshetfeed/freshet/processors/posts"
 	"github.com/freshetfeed/freshet/processors/push"
 	"github.com/freshetfeed/freshet/processors/searchsink"
 	"github.com/freshetfeed/freshet/processors/tiers"
 	"github.com/freshetfeed/freshet/processors/totals"
+	"github.com/freshetfeed/freshet/stores/cache"
+	"github.com/freshetfeed/freshet/stores/search"
 	"github.com/freshetfeed/freshet/topology"
 )
 
@@ -33,8 +33,10 @@ type Config struct {
 	FirstEvent func() int64
 	// Upgrade, if set, brings state of an earlier format up to date.
 	Upgrade func(ctx context.Context) error
-	Cache   *cache.Timelines
-	Index   search.Index
+	// Wait, if set, waits for the groups that reads need. The default is to wait for every group.
+	Wait  func(ctx context.Context) error
+	Cache *cache.Timelines
+	Index search.Index
 }
 
 // Standard returns the groups behind timelines. Packages hot, reco and webhooks each list their own, which stand on these.

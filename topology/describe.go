@@ -49,6 +49,8 @@ type Node struct {
 	// Kind is processor or sink.
 	Kind  string `json:"kind"`
 	Links []Link `json:"links"`
+	// Background is set if the group has the option [Background].
+	Background bool `json:"-"`
 }
 
 // Link says that a group reads, joins, looks up, keeps or writes a stream or a table.
@@ -61,13 +63,29 @@ type Link struct {
 // Nodes returns the groups, each after those that feed it.
 func (t *Topology) Nodes() (nodes []Node) {
 	for _, g := range t.groups {
-		node := Node{Name: g.name, Kind: g.kind()}
+		node := Node{Name: g.name, Kind: g.kind(), Background: g.background}
 		for _, e := range g.edges() {
 			node.Links = append(node.Links, Link{e.verb, e.kind(), e.name})
 		}
 		nodes = append(nodes, node)
 	}
 	return nodes
+}
+
+// GroupsOf returns the names of the groups among some of the topology's parts, and of those that keep the tables which the
+// parts serve. A program that reads what the parts make passes them to [Host.Await].
+func (t *Topology) GroupsOf(parts ...Part) []string {
+	var names []string
+	for _, part := range parts {
+		switch part := part.(type) {
+		case Group:
+			names = append(names, part.name)
+		case served:
+			names = append(names, t.keepers[part.table.name].name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // String lists the groups, each after those that feed it, and then the views.

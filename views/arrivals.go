@@ -154,7 +154,7 @@ func (r *refresh) token(signer cursors, reader string, page []Entry) (string, er
 func (f *Feeds) trackArrivals(ctx context.Context) {
 	for topology.Sleep(ctx, time.Second) {
 		if position, _ := f.progress.Get(""); position.Parsed > f.settled.Load() || f.news.unsynced() {
-			_ = f.settle(ctx) // Tokens stay right meanwhile.
+			_ = f.settle(ctx, f.wait) // Tokens stay right meanwhile.
 		}
 	}
 }

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/freshetfeed/freshet/internal/search"
 	"github.com/freshetfeed/freshet/processors/hot"
+	"github.com/freshetfeed/freshet/stores/search"
 )
 
 // period is a kind of stretch of time for which hot scores are stored. A period's name is its start, in UTC.

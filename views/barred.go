@@ -2,7 +2,7 @@ package views
 
 import (
 	"github.com/freshetfeed/freshet/codecs"
-	"github.com/freshetfeed/freshet/internal/search"
+	"github.com/freshetfeed/freshet/stores/search"
 )
 
 // barred is what one page has found that its reader may not see, in a form that the index can leave out. It only spares

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/freshetfeed/freshet/codecs"
-	"github.com/freshetfeed/freshet/internal/search"
 	"github.com/freshetfeed/freshet/processors/posts"
+	"github.com/freshetfeed/freshet/stores/search"
 )
 
 // Explanation says why a post is or is not in a reader's timeline.

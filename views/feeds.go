@@ -11,9 +11,6 @@ import (
 	"time"
 
 	"github.com/freshetfeed/freshet/codecs"
-	"github.com/freshetfeed/freshet/internal/cache"
-	"github.com/freshetfeed/freshet/internal/control"
-	"github.com/freshetfeed/freshet/internal/search"
 	"github.com/freshetfeed/freshet/processors"
 	"github.com/freshetfeed/freshet/processors/fanout"
 	"github.com/freshetfeed/freshet/processors/graph"
@@ -22,7 +19,10 @@ import (
 	"github.com/freshetfeed/freshet/processors/push"
 	"github.com/freshetfeed/freshet/processors/tiers"
 	"github.com/freshetfeed/freshet/processors/totals"
+	"github.com/freshetfeed/freshet/stores/cache"
+	"github.com/freshetfeed/freshet/stores/search"
 	"github.com/freshetfeed/freshet/topology"
+	"github.com/freshetfeed/freshet/topology/app/control"
 )
 
 // Parts returns what a topology must have, beside the standard groups, for [Open].
@@ -47,6 +47,7 @@ type Feeds struct {
 	Examined atomic.Int64
 
 	host  topology.Host
+	wait  func(context.Context) error
 	cache *cache.Timelines
 	index search.Index
 	push  *push.Governor
@@ -91,6 +92,10 @@ type Feeds struct {
 // Open returns the feeds of a running topology. They are right once [Feeds.Sync] has returned for the first time.
 func Open(ctx context.Context, host topology.Host, c processors.Config, log *slog.Logger) (*Feeds, error) {
 	f := &Feeds{host: host, cache: c.Cache, index: c.Index, push: c.Push, log: log, upgrade: newUpgrade(c.Upgrade)}
+	f.wait = c.Wait
+	if f.wait == nil {
+		f.wait = host.Sync
+	}
 	var eraErr error
 	key, keyErr := control.CursorKey(ctx, host)
 	f.cursors = newCursors(key)
@@ -128,32 +133,32 @@ func (f *Feeds) Close() error {
 
 // Sync returns once every event that was accepted before the call shows on every read of this instance. It waits for as long as the
 // pipeline needs, but fails soon if Kafka or the search index cannot be reached. It can do without Redis.
-func (f *Feeds) Sync(ctx context.Context) error {
+func (f *Feeds) Sync(ctx context.Context) error { return f.SyncWith(ctx, f.wait, true) }
+
+// SyncWith is [Feeds.Sync] with the caller's way to wait for the groups. whole says that it covers the slow lane too.
+func (f *Feeds) SyncWith(ctx context.Context, wait func(context.Context) error, whole bool) error {
 	defer f.syncs.Add(1)
-	return f.settle(ctx)
+	if whole {
+		return f.settle(ctx, wait)
+	}
+	return f.sync(ctx, func(ctx context.Context) (int64, error) {
+		_, err := f.clear(ctx, func(ctx context.Context) error { return f.pass(ctx, wait) })
+		return 0, err
+	})
 }
 
-// settle is [Feeds.Sync] for when no caller waits to read: it lets ranked lists be reused for the rest of their life.
-func (f *Feeds) settle(ctx context.Context) error {
+// settle is a whole sync that lets ranked lists be reused for the rest of their life, for when no caller waits to read.
+func (f *Feeds) settle(ctx context.Context, wait func(context.Context) error) error {
 	number := f.news.begun.Add(1)
 	return f.sync(ctx, func(ctx context.Context) (int64, error) {
 		if err := f.upgrade.finish(ctx); err != nil {
 			return 0, err
 		}
-		parsed, err := f.clear(ctx, func(ctx context.Context) error { return f.pass(ctx, f.host.Sync) })
+		parsed, err := f.clear(ctx, func(ctx context.Context) error { return f.pass(ctx, wait) })
 		if err == nil {
 			raise(&f.news.ended, number)
 		}
 		return parsed, err
-	})
-}
-
-// SyncForeground is [Feeds.Sync] without the events in the slow lane.
-func (f *Feeds) SyncForeground(ctx context.Context) error {
-	defer f.syncs.Add(1)
-	return f.sync(ctx, func(ctx context.Context) (int64, error) {
-		_, err := f.clear(ctx, func(ctx context.Context) error { return f.pass(ctx, f.host.SyncForeground) })
-		return 0, err
 	})
 }
 

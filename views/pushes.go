@@ -3,10 +3,10 @@ package views
 import (
 	"context"
 
-	"github.com/freshetfeed/freshet/internal/cache"
 	"github.com/freshetfeed/freshet/processors/cachesink"
 	"github.com/freshetfeed/freshet/processors/fanout"
 	"github.com/freshetfeed/freshet/processors/searchsink"
+	"github.com/freshetfeed/freshet/stores/cache"
 	"github.com/freshetfeed/freshet/topology"
 )
 

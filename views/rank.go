@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/freshetfeed/freshet/codecs"
-	"github.com/freshetfeed/freshet/internal/search"
 	"github.com/freshetfeed/freshet/processors/hot"
+	"github.com/freshetfeed/freshet/stores/search"
 )
 
 const (

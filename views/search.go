@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/freshetfeed/freshet/codecs"
-	"github.com/freshetfeed/freshet/internal/search"
+	"github.com/freshetfeed/freshet/stores/search"
 )
 
 // MaxQueryBytes bounds the text of a search.

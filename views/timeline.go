@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/freshetfeed/freshet/codecs"
-	"github.com/freshetfeed/freshet/internal/search"
 	"github.com/freshetfeed/freshet/processors/graph"
+	"github.com/freshetfeed/freshet/stores/search"
 )
 
 // Timeline returns a page of the posts and shares of a reader and of those whom the reader follows. It comes from the

@@ -8,10 +8,10 @@ import (
 	"slices"
 
 	"github.com/freshetfeed/freshet/codecs"
-	"github.com/freshetfeed/freshet/internal/search"
 	"github.com/freshetfeed/freshet/processors/graph"
 	"github.com/freshetfeed/freshet/processors/posts"
 	"github.com/freshetfeed/freshet/processors/tiers"
+	"github.com/freshetfeed/freshet/stores/search"
 )
 
 // maxListed bounds the differences that a verdict spells out.

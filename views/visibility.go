@@ -2,8 +2,8 @@ package views
 
 import (
 	"github.com/freshetfeed/freshet/codecs"
-	"github.com/freshetfeed/freshet/internal/search"
 	"github.com/freshetfeed/freshet/processors/posts"
+	"github.com/freshetfeed/freshet/stores/search"
 )
 
 // standing is all that matters about an account, for one reader.

@@ -9,9 +9,9 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/freshetfeed/freshet/internal/control"
 	"github.com/freshetfeed/freshet/internal/server"
 	"github.com/freshetfeed/freshet/topology"
+	"github.com/freshetfeed/freshet/topology/app/control"
 	"github.com/freshetfeed/freshet/views"
 )
 

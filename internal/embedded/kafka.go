@@ -1,3 +1,4 @@
+// Package embedded runs Kafka inside the process, on loopback and behind a random password.
 package embedded
 
 import (

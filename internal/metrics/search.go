@@ -7,7 +7,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/freshetfeed/freshet/codecs"
-	"github.com/freshetfeed/freshet/internal/search"
+	"github.com/freshetfeed/freshet/stores/search"
 )
 
 // Index returns an index whose calls are measured.

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/freshetfeed/freshet/internal/control"
 	"github.com/freshetfeed/freshet/topology"
+	"github.com/freshetfeed/freshet/topology/app/control"
 )
 
 // cleaner deletes the generations before the live one, and notes on the board what is left, for status and rebuild to

@@ -13,8 +13,8 @@ import (
 	"github.com/IBM/sarama"
 	"github.com/xdg-go/scram"
 
-	"github.com/freshetfeed/freshet/internal/cache"
-	"github.com/freshetfeed/freshet/internal/search"
+	"github.com/freshetfeed/freshet/stores/cache"
+	"github.com/freshetfeed/freshet/stores/search"
 )
 
 // ConnectOptions are the flags that say how to reach real services.

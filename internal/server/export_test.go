@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"github.com/freshetfeed/freshet/codecs"
-	"github.com/freshetfeed/freshet/internal/search"
 	"github.com/freshetfeed/freshet/processors/posts"
+	"github.com/freshetfeed/freshet/stores/search"
 )
 
 // RemoveFromIndex blanks some posts' documents, and leaves their versions.

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"time"
 
-	"github.com/freshetfeed/freshet/internal/control"
-	"github.com/freshetfeed/freshet/internal/search"
+	"github.com/freshetfeed/freshet/stores/search"
 	"github.com/freshetfeed/freshet/topology"
+	"github.com/freshetfeed/freshet/topology/app/control"
 )
 
 // The control topic says which generation is live and which is being built. Each instance makes its own stacks match

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/freshetfeed/freshet/internal/cache"
 	"github.com/freshetfeed/freshet/processors"
 	"github.com/freshetfeed/freshet/processors/hot"
+	"github.com/freshetfeed/freshet/stores/cache"
 	"github.com/freshetfeed/freshet/topology"
 )
 

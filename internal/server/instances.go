@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/freshetfeed/freshet/internal/control"
-	"github.com/freshetfeed/freshet/internal/roster"
 	"github.com/freshetfeed/freshet/topology"
+	"github.com/freshetfeed/freshet/topology/app/control"
+	"github.com/freshetfeed/freshet/topology/app/roster"
 )
 
 // questions are what instances ask each other.
@@ -145,7 +145,7 @@ func (s *Server) syncStack(ctx context.Context, st *stack, foreground bool) erro
 	if st.retired.Err() != nil {
 		return nil
 	} else if foreground && s.roster.Ready() {
-		return st.Feeds.SyncForeground(ctx)
+		return st.Feeds.SyncWith(ctx, st.Host.SyncForeground, false)
 	}
 	if !st.warm.Load() {
 		if err := st.Feeds.Sync(ctx); err != nil {

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/freshetfeed/freshet/internal/metrics"
-	"github.com/freshetfeed/freshet/internal/search"
 	"github.com/freshetfeed/freshet/processors/ingest"
+	"github.com/freshetfeed/freshet/stores/search"
 	"github.com/freshetfeed/freshet/topology"
 )
 

@@ -16,11 +16,12 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/freshetfeed/freshet/internal/cache"
-	"github.com/freshetfeed/freshet/internal/control"
 	"github.com/freshetfeed/freshet/internal/embedded"
-	"github.com/freshetfeed/freshet/internal/roster"
+	"github.com/freshetfeed/freshet/internal/embeddedredis"
+	"github.com/freshetfeed/freshet/stores/cache"
 	"github.com/freshetfeed/freshet/topology"
+	"github.com/freshetfeed/freshet/topology/app/control"
+	"github.com/freshetfeed/freshet/topology/app/roster"
 	"github.com/freshetfeed/freshet/views/api"
 )
 
@@ -189,7 +190,7 @@ func (s *Server) claim(ctx context.Context) error {
 		return err
 	}
 	if o.embeddedRedis = o.Redis == ""; o.embeddedRedis {
-		server, err := embedded.StartRedis()
+		server, err := embeddedredis.Start()
 		if err != nil {
 			return err
 		}

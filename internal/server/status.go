@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/freshetfeed/freshet/internal/control"
 	"github.com/freshetfeed/freshet/topology"
+	"github.com/freshetfeed/freshet/topology/app/control"
 )
 
 // Status is the state of a namespace.

@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/freshetfeed/freshet/internal/search"
 	"github.com/freshetfeed/freshet/processors/searchsink"
+	"github.com/freshetfeed/freshet/stores/search"
 	"github.com/freshetfeed/freshet/topology"
 )
 

@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kfake"
 
-	"github.com/freshetfeed/freshet/internal/embedded"
+	"github.com/freshetfeed/freshet/internal/embeddedredis"
 )
 
 // RealKafka returns the brokers that the environment names, if any.
@@ -47,7 +47,7 @@ func Redis(t testing.TB) string {
 	if url := RealRedis(); url != "" {
 		return url
 	}
-	server, err := embedded.StartRedis()
+	server, err := embeddedredis.Start()
 	require.NoError(t, err)
 	t.Cleanup(server.Close)
 	return server.URL

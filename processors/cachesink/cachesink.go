@@ -4,9 +4,9 @@ package cachesink
 import (
 	"context"
 
-	"github.com/freshetfeed/freshet/internal/cache"
 	"github.com/freshetfeed/freshet/processors/fanout"
 	"github.com/freshetfeed/freshet/processors/tiers"
+	"github.com/freshetfeed/freshet/stores/cache"
 	"github.com/freshetfeed/freshet/topology"
 )
 

@@ -12,10 +12,10 @@ import (
 	"time"
 
 	"github.com/freshetfeed/freshet/codecs"
-	"github.com/freshetfeed/freshet/internal/cache"
-	"github.com/freshetfeed/freshet/internal/control"
 	"github.com/freshetfeed/freshet/processors/posts"
+	"github.com/freshetfeed/freshet/stores/cache"
 	"github.com/freshetfeed/freshet/topology"
+	"github.com/freshetfeed/freshet/topology/app/control"
 )
 
 // Lists reads the ranking state of a running topology, and mends it. It is safe for concurrent use.

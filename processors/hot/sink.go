@@ -4,7 +4,7 @@ import (
 	"context"
 	"math"
 
-	"github.com/freshetfeed/freshet/internal/cache"
+	"github.com/freshetfeed/freshet/stores/cache"
 	"github.com/freshetfeed/freshet/topology"
 )
 

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/freshetfeed/freshet/codecs"
-	"github.com/freshetfeed/freshet/internal/pace"
+	"github.com/freshetfeed/freshet/processors/pace"
 	"github.com/freshetfeed/freshet/topology"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 	"golang.org/x/time/rate"
 
-	"github.com/freshetfeed/freshet/internal/pace"
+	"github.com/freshetfeed/freshet/processors/pace"
 	"github.com/freshetfeed/freshet/topology"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/freshetfeed/freshet/internal/pace"
+	"github.com/freshetfeed/freshet/processors/pace"
 	"github.com/freshetfeed/freshet/processors/push"
 )
 

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/freshetfeed/freshet/internal/search"
+	"github.com/freshetfeed/freshet/stores/search"
 	"github.com/freshetfeed/freshet/topology"
 )
 

@@ -5,8 +5,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/freshetfeed/freshet/internal/search"
 	"github.com/freshetfeed/freshet/processors/posts"
+	"github.com/freshetfeed/freshet/stores/search"
 	"github.com/freshetfeed/freshet/topology"
 )
 

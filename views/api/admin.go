@@ -8,7 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/freshetfeed/freshet/internal/pace"
+	"github.com/freshetfeed/freshet/processors/pace"
 	"github.com/freshetfeed/freshet/topology"
 )
 

@@ -6,8 +6,8 @@ import (
 	"net/http"
 	"net/url"
 
-	"github.com/freshetfeed/freshet/internal/search"
 	"github.com/freshetfeed/freshet/processors/hot"
+	"github.com/freshetfeed/freshet/stores/search"
 	"github.com/freshetfeed/freshet/views"
 )
 

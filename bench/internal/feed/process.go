@@ -21,7 +21,7 @@ import (
 
 	"github.com/freshetfeed/freshet/internal/freeze"
 	"github.com/freshetfeed/freshet/internal/measure"
-	"github.com/freshetfeed/freshet/internal/search"
+	"github.com/freshetfeed/freshet/stores/search"
 	"github.com/freshetfeed/freshet/topology"
 )
 

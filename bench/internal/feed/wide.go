@@ -15,7 +15,7 @@ import (
 
 	"github.com/freshetfeed/freshet/codecs"
 	"github.com/freshetfeed/freshet/internal/measure"
-	"github.com/freshetfeed/freshet/internal/search"
+	"github.com/freshetfeed/freshet/stores/search"
 )
 
 // Wide is the flags of the survey of every route and command.

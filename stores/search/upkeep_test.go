@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/freshetfeed/freshet/codecs"
-	"github.com/freshetfeed/freshet/internal/search"
 	"github.com/freshetfeed/freshet/internal/testenv"
+	"github.com/freshetfeed/freshet/stores/search"
 )
 
 // filesWith returns the files under a folder that hold a word, as it is or as bleve's dictionary spells its middle.

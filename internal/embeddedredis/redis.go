@@ -1,5 +1,5 @@
-// Package embedded runs Kafka and Redis inside the process, on loopback and behind random passwords.
-package embedded
+// Package embeddedredis runs Redis inside the process, on loopback and behind a random password.
+package embeddedredis
 
 import (
 	"crypto/rand"
@@ -9,15 +9,15 @@ import (
 	"github.com/alicebob/miniredis/v2/server"
 )
 
-// Redis is a Redis server in memory.
-type Redis struct {
+// Server is a Redis server in memory.
+type Server struct {
 	*miniredis.Miniredis
 	// URL holds the address and the password.
 	URL string
 }
 
-// StartRedis starts an empty server.
-func StartRedis() (*Redis, error) {
+// Start starts an empty server.
+func Start() (*Server, error) {
 	m, password, run := miniredis.NewMiniRedis(), rand.Text(), rand.Text()
 	m.RequireAuth(password)
 	if err := m.Start(); err != nil {
@@ -30,5 +30,5 @@ func StartRedis() (*Redis, error) {
 		}
 		return command == "INFO"
 	})
-	return &Redis{m, fmt.Sprintf("redis://:%s@%s", password, m.Addr())}, nil
+	return &Server{m, fmt.Sprintf("redis://:%s@%s", password, m.Addr())}, nil
 }

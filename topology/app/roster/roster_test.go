@@ -10,9 +10,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kfake"
 
-	"github.com/freshetfeed/freshet/internal/roster"
 	"github.com/freshetfeed/freshet/internal/testenv"
 	"github.com/freshetfeed/freshet/topology"
+	"github.com/freshetfeed/freshet/topology/app/roster"
 )
 
 func TestWithoutKafkaAnInstanceServesOnlyWhileItIsKnownToBeAlone(t *testing.T) {
