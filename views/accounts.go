@@ -36,7 +36,7 @@ func (f *Feeds) Following(account string, q Query) (AccountPage, error) {
 
 // listAccounts pages through the keys Pair(account, other) of a view whose values pass a test.
 func listAccounts[V any](f *Feeds, list, account string, count int, q Query, pairs *topology.View[V], keep func(V) bool) (page AccountPage, err error) {
-	if err := checkID("the account's id", account); err != nil {
+	if err := CheckID("the account's id", account); err != nil {
 		return page, err
 	}
 	if status, err := f.statuses.Get(account); err != nil {

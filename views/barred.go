@@ -1,6 +1,9 @@
 package views
 
 import (
+	"maps"
+	"slices"
+
 	"github.com/freshetfeed/freshet/codecs"
 	"github.com/freshetfeed/freshet/stores/search"
 )
@@ -54,4 +57,17 @@ func (b *barred) addAccount(v viewer, account string) error {
 		b.terms = append(b.terms, search.SharedFrom(account))
 	}
 	return nil
+}
+
+// narrow returns a query that also leaves out what is barred.
+func (b *barred) narrow(q search.Query) search.Query {
+	except := maps.Clone(b.audiences)
+	if except == nil {
+		return q
+	}
+	for account, audiences := range q.Except {
+		except[account] |= audiences
+	}
+	q.Except, q.Without = except, slices.Concat(q.Without, b.terms)
+	return q
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/freshetfeed/freshet/codecs"
+	"github.com/freshetfeed/freshet/internal/repair"
 	"github.com/freshetfeed/freshet/internal/server"
 	"github.com/freshetfeed/freshet/processors/fanout"
 	"github.com/freshetfeed/freshet/processors/ingest"
@@ -75,7 +76,9 @@ func TestOnlyAnAuthorsNewestEntriesAreKeptForPulling(t *testing.T) {
 	require.Len(t, got, posts+3)
 	require.Contains(t, got, "between")
 	require.Equal(t, []string{"p10", "late", "first"}, got[posts:])
-	verdict, err := d.feeds.Verify(t.Context(), 0, false, func(string) {})
+	tools, err := repair.New(d.Driver, d.feeds, d.feeds.Stores())
+	require.NoError(t, err)
+	verdict, err := tools.Verify(t.Context(), 0, false, func(string) {})
 	require.NoError(t, err)
 	require.Empty(t, verdict.Differences)
 }

@@ -20,7 +20,7 @@ const (
 // ErrCursorExpired is returned for a cursor that was good once.
 var ErrCursorExpired = errors.New("the cursor has expired: start again from the first page")
 
-var errBadCursor = badQuery("the cursor is damaged, or belongs to another reader or feed")
+var errBadCursor = BadQueryf("the cursor is damaged, or belongs to another reader or feed")
 
 // place is what a cursor holds: the last entry that the reader has, so that later changes shift nothing.
 type place struct {

@@ -60,7 +60,7 @@ func (d *disclosing) require(holds bool, err error) {
 }
 
 func (d *disclosing) item(kind codecs.ObjectType, id string) posts.Post {
-	item, err := d.stranger.feeds.item(kind, id)
+	item, err := d.stranger.feeds.items.Get(kind, id)
 	d.require(true, err)
 	return item
 }
@@ -156,24 +156,4 @@ func (f *Feeds) knowsAccount(id string) (bool, error) {
 	_, hasStatus, statusErr := f.statuses.Find(id)
 	_, active, activeErr := f.active.Find(id)
 	return hasTies || followed || hasStatus || active, errors.Join(tiesErr, followedErr, statusErr, activeErr)
-}
-
-// item returns a post, comment or share by its id, or the zero one. A share whose place a later share or unshare has taken
-// is marked [codecs.Redacted].
-func (f *Feeds) item(kind codecs.ObjectType, id string) (posts.Post, error) {
-	switch kind {
-	case codecs.PostObject:
-		return f.posts.Get(id)
-	case codecs.CommentObject:
-		return f.comments.Get(id)
-	}
-	share, found, err := f.sharesByID.Find(id)
-	if !found {
-		return posts.Post{}, err
-	}
-	winner, err := f.shares.Get(codecs.Pair(share.ObjectID, share.ActorID))
-	if winner.ActivityID == id {
-		return winner, err
-	}
-	return posts.Post{Event: share}, err
 }

@@ -61,7 +61,7 @@ func (f *Feeds) exported(e codecs.Event) ([]codecs.Event, error) {
 	if kind == "" {
 		return []codecs.Event{e}, nil
 	}
-	item, err := f.item(kind, id)
+	item, err := f.items.Get(kind, id)
 	if item.ActivityID != "" && item.ActivityID != e.ActivityID {
 		return nil, err
 	} else if item.Given&codecs.Redacted != 0 {
@@ -80,7 +80,7 @@ func (f *Feeds) exportedChange(change codecs.Event) (events []codecs.Event, _ er
 	}
 	items := map[codecs.ObjectType]posts.Post{}
 	for _, kind := range change.Verb.ObjectTypes() {
-		item, err := f.item(kind, change.ObjectID)
+		item, err := f.items.Get(kind, change.ObjectID)
 		if err != nil {
 			return nil, err
 		} else if item.ActivityID != "" {

@@ -1,4 +1,5 @@
-// Package views owns the read side: who may see what, timelines, profiles, ranked lists, search and their cursors.
+// Package views is the read kernel: who may see what, pages and their cursors, frozen orders, timelines, profiles and posts. Features
+// such as hot lists and search build on it, in the packages below this one.
 package views
 
 import (
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/freshetfeed/freshet/codecs"
+	"github.com/freshetfeed/freshet/internal/memo"
 	"github.com/freshetfeed/freshet/processors"
 	"github.com/freshetfeed/freshet/processors/fanout"
 	"github.com/freshetfeed/freshet/processors/graph"
@@ -57,7 +59,7 @@ type Feeds struct {
 	posts          *topology.View[posts.Post]
 	comments       *topology.View[posts.Post]
 	shares         *topology.View[posts.Post]
-	sharesByID     *topology.View[codecs.Event]
+	items          posts.Items
 	verdicts       *topology.View[posts.Verdict]
 	totals         *topology.View[totals.Totals]
 	likes          *topology.View[codecs.Switch]
@@ -73,10 +75,12 @@ type Feeds struct {
 	floors         *topology.View[codecs.Ref]
 
 	settled atomic.Int64 // everything below this offset of the inbox shows on every read
-	syncs   atomic.Int64 // counts the times that lists have been outdated
+	syncs   atomic.Int64 // see Syncs
 	cleared clearance
 	upgrade *upgrade
-	ranks   ranks
+	hot     HotLists // nil on a server without them
+	hooks   []RepairHooks
+	recent  memo.Lists[struct{}, []codecs.Ref]
 	cards   decks
 	news    news
 	heads   budgeted[*head]
@@ -101,7 +105,7 @@ func Open(ctx context.Context, host topology.Host, c processors.Config, log *slo
 	f.cursors = newCursors(key)
 	f.era, eraErr = control.CacheEra(ctx, host, c.Cache.Identity())
 	err := errors.Join(keyErr, eraErr,
-		ingest.Progress.Bind(host, &f.progress), posts.SharesByID.Bind(host, &f.sharesByID), posts.Verdicts.Bind(host, &f.verdicts),
+		ingest.Progress.Bind(host, &f.progress), f.items.Bind(host), posts.Verdicts.Bind(host, &f.verdicts),
 		posts.Posts.Bind(host, &f.posts), posts.Comments.Bind(host, &f.comments), posts.Shares.Bind(host, &f.shares),
 		totals.ByPost.Bind(host, &f.totals), totals.Likes.Bind(host, &f.likes), totals.Threads.Bind(host, &f.threads),
 		graph.Ties.Bind(host, &f.ties), graph.Accounts.Bind(host, &f.accounts), graph.Statuses.Bind(host, &f.statuses),
@@ -161,6 +165,10 @@ func (f *Feeds) settle(ctx context.Context, wait func(context.Context) error) er
 		return parsed, err
 	})
 }
+
+// Syncs counts the calls of [Feeds.Sync] and [Feeds.SyncWith] that have returned. A list that is kept between reads must be made
+// again when the count changes, so that a caller who has waited for a write finds it there.
+func (f *Feeds) Syncs() int64 { return f.syncs.Load() }
 
 // Settled returns an offset of the inbox below which everything has passed a sync.
 func (f *Feeds) Settled() int64 { return f.settled.Load() }

@@ -1,10 +1,12 @@
 package views
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -37,33 +39,42 @@ type Order struct {
 }
 
 // NewOrder freezes a list, best first. The members of page's JSON object are added to each page; struct{}{} adds none.
-func NewOrder[E, P any](places []Ranked[E], page P) (_ *Order, err error) {
-	stored := orderData{places: make([]Ranked[string], len(places))}
+func NewOrder[E, P any](places []Ranked[E], page P) (*Order, error) {
+	encoded, placesErr := encodePlaces(places)
+	members, err := membersOf(page)
+	if err := cmp.Or(placesErr, err); err != nil {
+		return nil, err
+	}
+	data, err := orderCodec.Append(nil, orderData{places: encoded, members: members})
+	return &Order{places: encoded, members: members, id: orderID(data), data: data}, err
+}
+
+// NewPackedOrder is [NewOrder] for a list that is made again and again with small changes. Redis gets packed, the caller's own
+// encoding of the list, which [Ranking.Unpack] must be able to read. The orders of one series are stored as patches to each other.
+func NewPackedOrder[E any](places []Ranked[E], series string, packed []byte) (*Order, error) {
+	encoded, err := encodePlaces(places)
+	data := slices.Concat(packedHeader, packed)
+	return &Order{places: encoded, id: orderID(data), data: data, series: series}, err
+}
+
+// Equal reports whether two orders hold the same list.
+func (o *Order) Equal(other *Order) bool { return o.id == other.id }
+
+func encodePlaces[E any](places []Ranked[E]) ([]Ranked[string], error) {
+	encoded := make([]Ranked[string], len(places))
 	for i, p := range places {
-		stored.places[i].Ref = p.Ref
-		stored.places[i].Extra, err = membersOf(p.Extra)
+		members, err := membersOf(p.Extra)
 		if err != nil {
 			return nil, err
 		}
+		encoded[i] = Ranked[string]{p.Ref, members}
 	}
-	stored.members, err = membersOf(page)
-	if err != nil {
-		return nil, err
-	}
-	return orderOf(stored)
+	return encoded, nil
 }
 
-func orderOf(stored orderData) (*Order, error) {
-	data, err := orderCodec.Append(nil, stored)
-	if err != nil {
-		return nil, err
-	}
+func orderID(data []byte) string {
 	sum := sha256.Sum256(data)
-	o := &Order{places: stored.places, members: stored.members, id: base64.RawURLEncoding.EncodeToString(sum[:15]), data: data}
-	if stored.form == hotForm {
-		o.places, err = stored.scores.ranked()
-	}
-	return o, err
+	return base64.RawURLEncoding.EncodeToString(sum[:15])
 }
 
 func membersOf[T any](value T) (string, error) {
@@ -85,6 +96,8 @@ type Ranking struct {
 	Order func(ctx context.Context) (*Order, error)
 	// Keep, if set, is asked on every page about each entry that the reader may see.
 	Keep func(entry *Entry) (bool, error)
+	// Unpack makes an order again from the bytes that were given to [NewPackedOrder]. Other orders do not need it.
+	Unpack func(packed []byte) (*Order, error)
 }
 
 // bookmark is what the cursor of a ranked list holds.
@@ -164,7 +177,7 @@ func (f *Feeds) resume(ctx context.Context, r Ranking, scope, cursor string) (*O
 	if order, known := f.orders.get(at.order); known {
 		return order, at, nil
 	}
-	order, err := f.load(ctx, at.order, at.minute())
+	order, err := f.load(ctx, r, at.order, at.minute())
 	if err == nil {
 		f.orders.set(order.id, order)
 	}

@@ -37,6 +37,10 @@ func (c *clearance) covers(e *codecs.Event) bool {
 	return offset < c.below.Load() || at < c.began
 }
 
+// Cleared reports whether every restriction that was received before a post, comment or share is in force on this instance.
+// Until then, no read shows it.
+func (f *Feeds) Cleared(e *codecs.Event) bool { return f.cleared.covers(e) }
+
 // advance clears what has been parsed, unless that holds a restriction which is not cleared yet.
 func (c *clearance) advance(position ingest.Position) {
 	if position.Restricted <= c.below.Load() {

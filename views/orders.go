@@ -1,7 +1,9 @@
 package views
 
 import (
+	"bytes"
 	"context"
+	"fmt"
 	"strconv"
 	"time"
 
@@ -24,7 +26,7 @@ type orderForm uint8
 
 const (
 	plainForm orderForm = iota
-	hotForm
+	packedForm
 	patchForm
 )
 
@@ -35,8 +37,8 @@ type orderData struct {
 	// plainForm
 	places  []Ranked[string]
 	members string
-	// hotForm
-	scores hotScores
+	// packedForm: see NewPackedOrder.
+	packed []byte
 	// patchForm: the name of the base, and what gives another orderData when it is decompressed with that.
 	base, patch string
 }
@@ -52,8 +54,7 @@ func (o *orderData) Wire(w *codecs.Wire) {
 			codecs.Text(w, &p.Extra)
 		})
 		codecs.Text(w, &o.members)
-	case hotForm:
-		o.scores.wire(w)
+	case packedForm: // The packed bytes follow without a length, so parseOrder and NewPackedOrder deal with them.
 	case patchForm:
 		codecs.Text(w, &o.base)
 		codecs.Text(w, &o.patch)
@@ -62,7 +63,17 @@ func (o *orderData) Wire(w *codecs.Wire) {
 	}
 }
 
-var orderCodec = codecs.Binary[orderData]()
+var (
+	orderCodec      = codecs.Binary[orderData]()
+	packedHeader, _ = orderCodec.Append(nil, orderData{form: packedForm})
+)
+
+func parseOrder(data []byte) (orderData, error) {
+	if packed, found := bytes.CutPrefix(data, packedHeader); found {
+		return orderData{form: packedForm, packed: packed}, nil
+	}
+	return orderCodec.Parse(data)
+}
 
 // keep stores an order for the cursors that expire in a minute. It does not fail: without room in Redis, the cursor is good on
 // this instance.
@@ -118,23 +129,29 @@ func (f *Feeds) store(ctx context.Context, order *Order, minute int64) error {
 }
 
 // load returns an order that any instance has stored.
-func (f *Feeds) load(ctx context.Context, id string, minute int64) (*Order, error) {
+func (f *Feeds) load(ctx context.Context, r Ranking, id string, minute int64) (*Order, error) {
 	data, err := f.fetchOrder(ctx, id, minute)
 	if err != nil {
 		return nil, err
 	}
-	stored, err := orderCodec.Parse(data)
+	stored, err := parseOrder(data)
 	if err == nil && stored.form == patchForm {
 		stored, err = f.unpatch(ctx, stored, minute)
 	}
 	if err != nil {
 		return nil, err
 	}
-	order, err := orderOf(stored)
-	if err != nil {
-		return nil, err
+	order := &Order{places: stored.places, members: stored.members, data: data}
+	if stored.form == packedForm {
+		if r.Unpack == nil {
+			return nil, fmt.Errorf("the ranking %q has packed orders: set its Unpack", r.Name)
+		}
+		order, err = r.Unpack(stored.packed)
+		if err != nil {
+			return nil, err
+		}
 	}
-	order.id = id // It was made from the version in which the order was stored.
+	order.id = id
 	order.stored.Store(minute)
 	return order, nil
 }
@@ -161,7 +178,7 @@ func (f *Feeds) unpatch(ctx context.Context, patched orderData, minute int64) (o
 	if err != nil {
 		return orderData{}, err
 	}
-	return orderCodec.Parse(data)
+	return parseOrder(data)
 }
 
 // diff returns the patch that makes data of a base.

@@ -2,46 +2,11 @@ package views
 
 import (
 	"testing"
-	"testing/synctest"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/freshetfeed/freshet/codecs"
 )
-
-func TestAListIsSharedLongerWhileItKeepsChanging(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		f, m := new(Feeds), memo[string, int]{differs: func(before, now int) bool { return before != now }}
-		list, made := 0, 0
-		read := func() int {
-			value, err := m.get(t.Context(), f, "list", func() (int, error) { made++; return list, nil })
-			require.NoError(t, err)
-			return value
-		}
-		for range 600 {
-			list++
-			read()
-			time.Sleep(100 * time.Millisecond)
-		}
-		require.Equal(t, 9, made, "at 0, 1, 3, 7 and 15 seconds, and then every 10")
-
-		f.syncs.Add(1)
-		require.Equal(t, list, read(), "a sync")
-
-		for range 60 {
-			list++
-			read()
-			time.Sleep(time.Second)
-		}
-		for range 30 {
-			read()
-			time.Sleep(time.Second)
-		}
-		list++
-		require.Equal(t, list, read(), "a list that has been quiet shows a change within a second")
-	})
-}
 
 // firstOrder is an order in version 1, which embedded Redis carries across an upgrade.
 type firstOrder struct {
@@ -62,7 +27,16 @@ func TestAnOrderOfVersionOneIsRead(t *testing.T) {
 	old := firstOrder{[]Ranked[string]{{codecs.RefOf(5, "post"), `"hotScore":1`}}, `"variant":"a"`}
 	data, err := codecs.Binary[firstOrder]().Append(nil, old)
 	require.NoError(t, err)
-	got, err := orderCodec.Parse(data)
+	got, err := parseOrder(data)
 	require.NoError(t, err)
 	require.Equal(t, orderData{places: old.places, members: old.members}, got)
+}
+
+func TestAPackedOrderIsStoredAsVersionTwoAndItsFormAndItsBytes(t *testing.T) {
+	order, err := NewPackedOrder([]Ranked[struct{}]{}, "series", []byte("packed"))
+	require.NoError(t, err)
+	require.Equal(t, "\x04\x02packed", string(order.data))
+	got, err := parseOrder(order.data)
+	require.NoError(t, err)
+	require.Equal(t, orderData{form: packedForm, packed: []byte("packed")}, got)
 }

@@ -38,7 +38,7 @@ func (q Query) room(n int) []Entry {
 // size checks a query, and returns how many entries fill its page.
 func (q Query) size() (int, error) {
 	if q.Limit < 0 || q.Limit > MaxLimit {
-		return 0, badQuery("limit must be from 1 to %d", MaxLimit)
+		return 0, BadQueryf("limit must be from 1 to %d", MaxLimit)
 	}
 	return cmp.Or(q.Limit, DefaultLimit), checkOptionalID("userId", q.Reader)
 }
@@ -59,11 +59,13 @@ type Page struct {
 // BadQuery is a read that was asked for wrongly.
 type BadQuery struct{ error }
 
-func badQuery(format string, args ...any) error { return BadQuery{fmt.Errorf(format, args...)} }
+// BadQueryf returns a [BadQuery] with a formatted message.
+func BadQueryf(format string, args ...any) error { return BadQuery{fmt.Errorf(format, args...)} }
 
-func checkID(name, id string) error {
+// CheckID returns a [BadQuery] that names a parameter if its value is not a valid id.
+func CheckID(name, id string) error {
 	if err := codecs.CheckID(id); err != nil {
-		return badQuery("%s %w", name, err)
+		return BadQueryf("%s %w", name, err)
 	}
 	return nil
 }
@@ -72,7 +74,7 @@ func checkOptionalID(name, id string) error {
 	if id == "" {
 		return nil
 	}
-	return checkID(name, id)
+	return CheckID(name, id)
 }
 
 // refSource returns the next refs of a feed after a position, about n of them with none missing in between, and
@@ -151,8 +153,7 @@ func (v viewer) page(ctx context.Context, feed feed, q Query) (page Page, err er
 // searched is the source of the entries that a query finds in the index.
 func (f *Feeds) searched(q search.Query) refSource {
 	return func(ctx context.Context, after codecs.Ref, n int, barred barred) ([]codecs.Ref, bool, error) {
-		q.Except, q.Without = barred.audiences, barred.terms
-		refs, err := f.index.Find(ctx, q, after, n)
+		refs, err := f.index.Find(ctx, barred.narrow(q), after, n)
 		return refs, len(refs) < n, err
 	}
 }
@@ -164,7 +165,7 @@ func nothing(context.Context, codecs.Ref, int, barred) ([]codecs.Ref, bool, erro
 
 // Profile returns one account's posts and shares as a reader, who may be empty, sees them.
 func (f *Feeds) Profile(ctx context.Context, actor string, q Query) (Page, error) {
-	if err := checkID("actorId", actor); err != nil {
+	if err := CheckID("actorId", actor); err != nil {
 		return Page{}, err
 	}
 	v, err := f.viewer(q.Reader, actor)
@@ -183,4 +184,19 @@ func (f *Feeds) Profile(ctx context.Context, actor string, q Query) (Page, error
 		source = f.searched(search.Query{Actors: []string{actor}, Allowed: allowed})
 	}
 	return v.page(ctx, feed{name: codecs.Pair("profile", actor), source: source}, q)
+}
+
+// IndexPage returns a page of the entries that a query finds in the search index, newest first, as a reader, who may be empty,
+// sees them. It leaves out unlisted posts. The name ties cursors to the query, so different queries need different names.
+func (f *Feeds) IndexPage(ctx context.Context, name string, wanted search.Query, q Query) (Page, error) {
+	v, err := f.viewer(q.Reader, "")
+	if err != nil {
+		return Page{}, err
+	}
+	v.discovering = true
+	source := f.searched(wanted)
+	if wanted.Actors != nil && len(wanted.Actors) == 0 {
+		source = nothing
+	}
+	return v.page(ctx, feed{name: name, source: source}, q)
 }

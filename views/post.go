@@ -14,7 +14,7 @@ var ErrNotFound = errors.New("there is no such post or account, or the reader ma
 
 // open returns a reader who has asked for a post, and its entry.
 func (f *Feeds) open(postID, reader string) (viewer, Entry, error) {
-	if err := cmp.Or(checkID("the post's id", postID), checkOptionalID("userId", reader)); err != nil {
+	if err := cmp.Or(CheckID("the post's id", postID), checkOptionalID("userId", reader)); err != nil {
 		return viewer{}, Entry{}, err
 	}
 	post, err := f.posts.Get(postID)

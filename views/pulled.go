@@ -5,6 +5,7 @@ import (
 
 	"github.com/freshetfeed/freshet/codecs"
 	"github.com/freshetfeed/freshet/processors/fanout"
+	"github.com/freshetfeed/freshet/processors/graph"
 	"github.com/freshetfeed/freshet/topology"
 )
 
@@ -47,15 +48,6 @@ func (f *Feeds) scanPulled(author string, after codecs.Ref, n int) (found pulled
 		return false
 	})
 	return found, err
-}
-
-// isPulled reports whether reads take an entry from its author's list or, below that, from the index.
-func (f *Feeds) isPulled(author string, ref codecs.Ref) (bool, error) {
-	if _, listed, err := f.pulled.Find(fanout.Key(author, ref)); listed || err != nil {
-		return listed, err
-	}
-	floor, trimmed, err := f.floors.Find(codecs.Pair(author, ""))
-	return trimmed && ref.Compare(floor) > 0, err
 }
 
 // pulledAfter returns an author's first n pulled entries after a position. Callers must not change them.
@@ -127,7 +119,7 @@ func (t *timeline) followedAndPulled() ([]string, error) {
 		return tie&follows != 0 || author == t.reader, err
 	}
 	if err == nil && len(pulled) > t.card.following+1 {
-		candidates, err = t.followed(t.reader, anyTie)
+		candidates, err = graph.Followed(t.ties, t.reader, nil)
 		qualifies = func(author string) (bool, error) {
 			_, found, err := t.pulledAuthors.Find(author)
 			return found, err

@@ -21,17 +21,19 @@ import (
 	"github.com/freshetfeed/freshet/processors/ingest"
 	"github.com/freshetfeed/freshet/topology"
 	"github.com/freshetfeed/freshet/views"
+	"github.com/freshetfeed/freshet/views/rank"
+	"github.com/freshetfeed/freshet/views/textsearch"
 )
 
 // driven is the production topology in the test driver.
 type driven struct {
-	*testing.T
+	testing.TB
 	*topology.Driver
 	feeds            *views.Feeds
 	redis, namespace string
 }
 
-func drive(t *testing.T, feedCap, pushLimit int, changes ...func(*server.Options)) *driven {
+func drive(t testing.TB, feedCap, pushLimit int, changes ...func(*server.Options)) *driven {
 	t.Helper()
 	o := server.Defaults()
 	o.DataDir, o.Namespace, o.Redis, o.Elasticsearch = t.TempDir(), testenv.Namespace(t), testenv.Redis(t), testenv.RealSearch()
@@ -117,9 +119,9 @@ func (d *driven) check(line string) {
 			case "comments":
 				return d.feeds.Comments(words[1], q)
 			case "search":
-				return d.feeds.Search(d.Context(), words[1], q)
+				return textsearch.Page(d.Context(), d.feeds, words[1], q)
 			case "hot":
-				return d.feeds.Rank(d.Context(), "", 0, q)
+				return d.feeds.HotLists().(*rank.Lists).Page(d.Context(), "", 0, q)
 			}
 			return d.feeds.Profile(d.Context(), words[1], q)
 		}), line)

@@ -9,6 +9,7 @@ import (
 	"github.com/freshetfeed/freshet/processors/ingest"
 	"github.com/freshetfeed/freshet/topology"
 	"github.com/freshetfeed/freshet/views"
+	"github.com/freshetfeed/freshet/views/textsearch"
 )
 
 func TestSearch(t *testing.T) {
@@ -31,7 +32,7 @@ func TestSearch(t *testing.T) {
 	} {
 		var got []string
 		for q := (views.Query{Reader: c[0], Limit: 2}); ; {
-			page, err := d.feeds.Search(t.Context(), c[1], q)
+			page, err := textsearch.Page(t.Context(), d.feeds, c[1], q)
 			require.NoError(t, err)
 			for _, e := range page.Entries {
 				got = append(got, e.ObjectID)
@@ -39,13 +40,13 @@ func TestSearch(t *testing.T) {
 			if q.Cursor = page.Cursor; q.Cursor == "" {
 				break
 			}
-			_, err = d.feeds.Search(t.Context(), "another query", q)
+			_, err = textsearch.Page(t.Context(), d.feeds, "another query", q)
 			require.ErrorAs(t, err, new(views.BadQuery))
 		}
 		require.Equal(t, c[2], strings.Join(got, " "), "%q for %q", c[1], c[0])
 	}
-	for _, bad := range []string{" ", strings.Repeat("x", views.MaxQueryBytes+1)} {
-		_, err := d.feeds.Search(t.Context(), bad, views.Query{})
+	for _, bad := range []string{" ", strings.Repeat("x", textsearch.MaxQueryBytes+1)} {
+		_, err := textsearch.Page(t.Context(), d.feeds, bad, views.Query{})
 		require.ErrorAs(t, err, new(views.BadQuery))
 	}
 }

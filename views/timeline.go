@@ -16,7 +16,7 @@ import (
 // A first page has a refresh token. With q.Since set to one, the page holds only what has reached the reader after that
 // token's page was made.
 func (f *Feeds) Timeline(ctx context.Context, q Query) (Page, error) {
-	if err := checkID("userId", q.Reader); err != nil {
+	if err := CheckID("userId", q.Reader); err != nil {
 		return Page{}, err
 	}
 	refresh, err := f.beginRefresh(ctx, &q)
@@ -79,6 +79,22 @@ func (f *Feeds) readerState(reader string) (readerState, error) {
 	return state, nil
 }
 
+// CacheToken returns the token that a reader's cached timeline must have been filled for, or "" if the reader is not pushed to.
+func (f *Feeds) CacheToken(reader string) (string, error) {
+	state, err := f.readerState(reader)
+	return state.token, err
+}
+
+// InTimeline reports whether a reader's timeline shows an entry, provided that the cache or the index offers its ref.
+func (f *Feeds) InTimeline(reader string, ref codecs.Ref) (bool, error) {
+	v, err := f.viewer(reader, "")
+	if err != nil {
+		return false, err
+	}
+	_, shown, err := v.entry(ref, true)
+	return shown, err
+}
+
 // timeline is the source of one page's refs.
 type timeline struct {
 	*Feeds
@@ -113,23 +129,9 @@ func (t *timeline) fetch(ctx context.Context, after codecs.Ref, n int) ([]codecs
 	}
 	if t.authors == nil {
 		var err error
-		if t.authors, err = t.followed(t.reader, func(tie graph.Tie) bool { return !tie.Block.On && !tie.Mute.On }); err != nil {
+		if t.authors, err = graph.Followed(t.ties, t.reader, func(tie graph.Tie) bool { return !tie.Block.On && !tie.Mute.On }); err != nil {
 			return nil, false, err
 		}
 	}
 	return t.searched(search.Query{Actors: t.authors})(ctx, after, n, t.barred)
-}
-
-func anyTie(graph.Tie) bool { return true }
-
-// followed returns a reader and those whom the reader follows, as far as their ties pass a test.
-func (f *Feeds) followed(reader string, keep func(graph.Tie) bool) ([]string, error) {
-	authors, prefix := []string{reader}, codecs.Pair(reader, "")
-	err := f.ties.Scan(prefix, "", func(key string, tie graph.Tie) bool {
-		if tie.Follow.On && keep(tie) {
-			authors = append(authors, key[len(prefix):])
-		}
-		return true
-	})
-	return authors, err
 }

@@ -148,7 +148,7 @@ func (f *Feeds) finish(ctx context.Context, fills map[string]cache.Fill) error {
 		return err
 	}
 	for reader, fill := range fills {
-		authors, err := f.followed(reader, anyTie)
+		authors, err := graph.Followed(f.ties, reader, nil)
 		if err != nil {
 			return err
 		}

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/freshetfeed/freshet/internal/repair"
 	"github.com/freshetfeed/freshet/internal/server"
 	"github.com/freshetfeed/freshet/topology"
-	"github.com/freshetfeed/freshet/views"
 )
 
 type statusCommand struct {
@@ -95,7 +95,7 @@ type explainCommand struct {
 }
 
 func (c *explainCommand) Run(p *program) error {
-	e, err := fetch[views.Explanation](p, c.remote, http.MethodGet, "/admin/explain?"+url.Values{"userId": {c.Reader}, "objectId": {c.Post}}.Encode(), nil)
+	e, err := fetch[repair.Explanation](p, c.remote, http.MethodGet, "/admin/explain?"+url.Values{"userId": {c.Reader}, "objectId": {c.Post}}.Encode(), nil)
 	if err != nil {
 		return err
 	}

@@ -9,10 +9,10 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/freshetfeed/freshet/internal/repair"
 	"github.com/freshetfeed/freshet/internal/server"
 	"github.com/freshetfeed/freshet/topology"
 	"github.com/freshetfeed/freshet/topology/app/control"
-	"github.com/freshetfeed/freshet/views"
 )
 
 type replayCommand struct {
@@ -25,7 +25,7 @@ type replayCommand struct {
 }
 
 func (c *replayCommand) Run(p *program) error {
-	request := views.Replay{From: c.From.Time, To: c.To.Time, Into: c.Into, Rate: c.Rate}
+	request := repair.Replay{From: c.From.Time, To: c.To.Time, Into: c.Into, Rate: c.Rate}
 	switch day, err := time.Parse(time.DateOnly, c.Day); {
 	case (c.Day == "") == c.From.IsZero() || c.Day != "" && !c.To.IsZero():
 		return errors.New("give --day, or --from with or without --to")
@@ -36,7 +36,7 @@ func (c *replayCommand) Run(p *program) error {
 	case c.To.IsZero():
 		request.To = time.Now().Add(time.Minute) // The server's clock may be ahead.
 	}
-	done, err := follow[views.Replayed](p, c.remote, "/admin/replay", request)
+	done, err := follow[repair.Replayed](p, c.remote, "/admin/replay", request)
 	if err != nil {
 		return err
 	}
@@ -149,7 +149,7 @@ type verifyCommand struct {
 }
 
 type verification struct {
-	views.Verdict
+	repair.Verdict
 	Repaired bool         `json:"repaired"`
 	Audit    server.Audit `json:"audit"`
 }
@@ -161,7 +161,7 @@ func (c *verifyCommand) Run(p *program) (err error) {
 		c.Sample = 0
 	}
 	var v verification
-	if v.Verdict, err = follow[views.Verdict](p, c.remote, "/admin/verify", server.Verify{Sample: c.Sample, Repair: c.Repair}); err != nil {
+	if v.Verdict, err = follow[repair.Verdict](p, c.remote, "/admin/verify", server.Verify{Sample: c.Sample, Repair: c.Repair}); err != nil {
 		return err
 	}
 	if v.Audit, err = fetch[server.Audit](p, c.remote, http.MethodPost, "/admin/audit", nil); err != nil {

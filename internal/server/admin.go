@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/freshetfeed/freshet/internal/repair"
 	"github.com/freshetfeed/freshet/topology"
-	"github.com/freshetfeed/freshet/views"
 	"github.com/freshetfeed/freshet/views/api"
 )
 
@@ -31,8 +31,8 @@ func (s *Server) addAdminRoutes(st *stack) {
 	st.Handle(get, "/admin/trace", api.JSONHandler(func(r *http.Request, params url.Values) (Trace, error) {
 		return s.trace(r.Context(), params.Get("activityId"))
 	}), "activityId")
-	st.Handle(get, "/admin/explain", api.JSONHandler(func(r *http.Request, params url.Values) (views.Explanation, error) {
-		return st.Feeds.Explain(r.Context(), params.Get("userId"), params.Get("objectId"))
+	st.Handle(get, "/admin/explain", api.JSONHandler(func(r *http.Request, params url.Values) (repair.Explanation, error) {
+		return st.tools.Explain(r.Context(), params.Get("userId"), params.Get("objectId"))
 	}), "userId", "objectId")
 	st.Handle(post, "/admin/replay", s.replaySinks)
 	st.Handle(post, "/admin/verify", s.verify)
@@ -76,12 +76,12 @@ func (s *Server) rebuild(r *http.Request, _ url.Values) (Rebuild, error) {
 }
 
 func (s *Server) replaySinks(w http.ResponseWriter, r *http.Request) error {
-	request, err := api.ReadJSON[views.Replay](r)
+	request, err := api.ReadJSON[repair.Replay](r)
 	if err = cmp.Or(err, request.Check()); err != nil {
 		return err
 	}
-	return api.WriteSteps(w, func(progress func(string)) (views.Replayed, error) {
-		done, err := s.live.Load().Feeds.Replay(r.Context(), request, func(done views.Replayed) {
+	return api.WriteSteps(w, func(progress func(string)) (repair.Replayed, error) {
+		done, err := s.live.Load().tools.Replay(r.Context(), request, func(done repair.Replayed) {
 			progress(fmt.Sprintf("%d documents, %d cached entries", done.Documents, done.Entries))
 		})
 		return done, cmp.Or(err, s.refreshAll(r.Context()))
@@ -101,8 +101,8 @@ func (s *Server) verify(w http.ResponseWriter, r *http.Request) error {
 	} else if request.Sample < 0 {
 		return badRequest("sample must not be negative")
 	}
-	return api.WriteSteps(w, func(progress func(string)) (views.Verdict, error) {
-		verdict, err := s.live.Load().Feeds.Verify(r.Context(), request.Sample, request.Repair, progress)
+	return api.WriteSteps(w, func(progress func(string)) (repair.Verdict, error) {
+		verdict, err := s.live.Load().tools.Verify(r.Context(), request.Sample, request.Repair, progress)
 		return verdict, cmp.Or(err, s.refreshAll(r.Context()))
 	})
 }

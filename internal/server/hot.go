@@ -13,6 +13,7 @@ import (
 	"github.com/freshetfeed/freshet/processors/hot"
 	"github.com/freshetfeed/freshet/stores/cache"
 	"github.com/freshetfeed/freshet/topology"
+	"github.com/freshetfeed/freshet/views/rank"
 )
 
 // HotOptions are the flags of hot lists.
@@ -38,14 +39,13 @@ func (o HotOptions) check() error {
 func hotFeature(o Options, c processors.Config) feature {
 	settings := hot.Settings{Weights: [4]float64(o.Hot.HotWeights), HalfLife: o.Hot.HotHalfLife, Window: o.Hot.HotWindow, AntiCheat: o.Hot.Anticheat != "off"}
 	return feature{parts: hot.Parts(settings, o.Partitions, c.Cache), open: func(ctx context.Context, s *stack) error {
-		lists, err := hot.Open(ctx, s.Host, settings, c.Cache, s.log)
+		lists, err := rank.Open(ctx, s.Host, s.Feeds, settings, c.Cache, c.Index, s.log)
 		if err != nil {
 			return err
 		}
 		s.onClose(lists.Close)
-		s.Feeds.UseHot(lists)
-		s.HandleHot()
-		s.run(s.reconcileHourly)
+		s.HandleHot(lists)
+		s.run(func(ctx context.Context) { s.reconcileHourly(ctx, lists) })
 		if o.embeddedRedis {
 			s.carryOrders(ctx, c.Cache, filepath.Join(o.DataDir, "orders-v1"))
 		}
@@ -53,7 +53,7 @@ func hotFeature(o Options, c processors.Config) feature {
 	}}
 }
 
-func (s *stack) reconcileHourly(ctx context.Context) {
+func (s *stack) reconcileHourly(ctx context.Context, lists *rank.Lists) {
 	for {
 		end := time.Now().Truncate(time.Hour).Add(time.Hour)
 		if !topology.Sleep(ctx, time.Until(end)) {
@@ -61,7 +61,7 @@ func (s *stack) reconcileHourly(ctx context.Context) {
 		} else if s.runtime != nil && !s.warm.Load() {
 			continue
 		}
-		if err := s.Feeds.ReconcileHour(ctx, end); err != nil && ctx.Err() == nil {
+		if err := lists.ReconcileHour(ctx, end); err != nil && ctx.Err() == nil {
 			s.log.Warn("could not reconcile the hot lists; the next try is in an hour", "error", err)
 		}
 	}

@@ -15,9 +15,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/freshetfeed/freshet/internal/feedtest"
+	"github.com/freshetfeed/freshet/internal/repair"
 	"github.com/freshetfeed/freshet/internal/server"
 	"github.com/freshetfeed/freshet/internal/testenv"
-	"github.com/freshetfeed/freshet/views"
 )
 
 func deleteTopics(t *testing.T, brokers []string, prefix string) {
@@ -120,13 +120,13 @@ func TestVerifyAndReplayMendWhatWasRemovedByHand(t *testing.T) {
 		s.requireClean()
 	}
 	damage()
-	require.Equal(t, views.Replayed{Documents: 3, Entries: 6}, outcome[views.Replayed](s, "/admin/replay", window))
+	require.Equal(t, repair.Replayed{Documents: 3, Entries: 6}, outcome[repair.Replayed](s, "/admin/replay", window))
 	requireMended()
 
 	damage()
 	want := []string{`the index lacks "a post edited"`, `the cached timeline of "r" lacks "a post kept"`, `the hot list "" in Redis lacks or misplaces "\x00kept"`}
-	require.Equal(t, want, outcome[views.Verdict](s, "/admin/verify", `{"sample":100}`).Differences)
-	require.Equal(t, want, outcome[views.Verdict](s, "/admin/verify", `{"repair":true}`).Differences)
+	require.Equal(t, want, outcome[repair.Verdict](s, "/admin/verify", `{"sample":100}`).Differences)
+	require.Equal(t, want, outcome[repair.Verdict](s, "/admin/verify", `{"repair":true}`).Differences)
 	requireMended()
 	s.Expect(http.StatusBadRequest, post, "/admin/replay", strings.Replace(window, "}", `,"into":["webhooks"]}`, 1))
 }

@@ -16,11 +16,11 @@ import (
 
 	"github.com/freshetfeed/freshet/codecs"
 	"github.com/freshetfeed/freshet/internal/feedtest"
+	"github.com/freshetfeed/freshet/internal/repair"
 	"github.com/freshetfeed/freshet/internal/server"
 	"github.com/freshetfeed/freshet/internal/testenv"
 	"github.com/freshetfeed/freshet/processors/ingest"
 	"github.com/freshetfeed/freshet/topology"
-	"github.com/freshetfeed/freshet/views"
 	"github.com/freshetfeed/freshet/views/api"
 )
 
@@ -56,7 +56,7 @@ func (r running) awaitGeneration(generation int) {
 
 func (r running) requireClean() {
 	r.T.Helper()
-	require.Empty(r.T, outcome[views.Verdict](r, "/admin/verify", "").Differences)
+	require.Empty(r.T, outcome[repair.Verdict](r, "/admin/verify", "").Differences)
 	require.Empty(r.T, answer[server.Audit](r, post, "/admin/audit", "").Differences)
 }
 
@@ -193,7 +193,7 @@ func TestFeedsEqualTheModelWhileSettingsChange(t *testing.T) {
 		s.RequireModel(feedtest.NewModel(history[:end]), 20, feedtest.Accounts...)
 		s.warm(feedtest.Accounts...)
 		s.RequireModel(feedtest.NewModel(history[:end]), 20, feedtest.Accounts...)
-		switch cached := outcome[views.Verdict](s, "/admin/verify", "").Cached; round {
+		switch cached := outcome[repair.Verdict](s, "/admin/verify", "").Cached; round {
 		case 1:
 			require.InDelta(t, len(feedtest.Accounts)/2, cached, 5)
 		case 4:
@@ -220,7 +220,7 @@ func TestTraceAndExplain(t *testing.T) {
 		"p": `{true true ["a" wrote it, and the reader follows them it is in the reader's cached timeline]}`, "secret": "{false false [its visibility is private",
 		"muted": `the reader mutes "m"`, "far": `{true true ["x" wrote it, and the reader does not follow them "a" shared it`, "none": "no post has this id",
 	} {
-		require.Contains(t, fmt.Sprint(answer[views.Explanation](s, get, "/admin/explain?userId=r&objectId="+id, "")), want)
+		require.Contains(t, fmt.Sprint(answer[repair.Explanation](s, get, "/admin/explain?userId=r&objectId="+id, "")), want)
 	}
 	for id, want := range map[string]string{
 		"a+post+p": "{search true indexed} {redis true of 2 readers looked at, 1 have it", "r+follow+a": "{graph true in force} {fanout true",

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/freshetfeed/freshet/codecs"
+	"github.com/freshetfeed/freshet/internal/repair"
 	"github.com/freshetfeed/freshet/processors"
 	"github.com/freshetfeed/freshet/processors/cachesink"
 	"github.com/freshetfeed/freshet/processors/fanout"
@@ -34,6 +35,7 @@ const (
 // stack is one generation on this instance: its stores, its topology, and the views and routes on top.
 type stack struct {
 	*api.API
+	tools      *repair.Tools
 	generation int
 	config     processors.Config
 	runtime    *topology.Runtime // nil in a driver
@@ -155,6 +157,9 @@ func (s *Server) assemble(ctx context.Context, st *stack, instance api.Instance,
 		return err
 	}
 	st.onClose(feeds.Close)
+	if st.tools, err = repair.New(running, feeds, *config); err != nil {
+		return err
+	}
 	st.API = api.New(running, graph, feeds, s.access, instance, s.log)
 	for _, f := range standard {
 		if err == nil {

@@ -10,14 +10,14 @@ import (
 	"time"
 
 	"github.com/freshetfeed/freshet/codecs"
+	"github.com/freshetfeed/freshet/internal/repair"
 	"github.com/freshetfeed/freshet/processors/ingest"
 	"github.com/freshetfeed/freshet/topology"
-	"github.com/freshetfeed/freshet/views"
 )
 
 // Trace is how far an event has got.
 type Trace struct {
-	Stages []views.Stage `json:"stages"`
+	Stages []repair.Stage `json:"stages"`
 	// Letters are the first open dead letters that name its id.
 	Letters []topology.Letter `json:"letters"`
 }
@@ -61,11 +61,11 @@ func (s *Server) trace(ctx context.Context, id string) (trace Trace, _ error) {
 		}
 		if e, missing := codecs.EventCodec.Parse(entry.Event); missing == nil {
 			detail = fmt.Sprintf("%q %s %q, received %s", e.ActorID, e.Verb, e.ObjectID, e.ReceivedAt.Time().Format(time.RFC3339Nano))
-			later, traceErr := s.live.Load().Feeds.Trace(ctx, e)
-			trace.Stages = append([]views.Stage{{Group: "log", Reached: true, Detail: detail}}, later...)
+			later, traceErr := s.live.Load().tools.Trace(ctx, e)
+			trace.Stages = append([]repair.Stage{{Group: "log", Reached: true, Detail: detail}}, later...)
 			return trace, cmp.Or(err, traceErr)
 		}
 	}
-	trace.Stages = []views.Stage{{Group: "log", Detail: detail}}
+	trace.Stages = []repair.Stage{{Group: "log", Detail: detail}}
 	return trace, err
 }

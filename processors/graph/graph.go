@@ -82,3 +82,15 @@ func (f *FollowChange) Wire(w *codecs.Wire) {
 	codecs.Text(w, &f.Follower)
 	codecs.Bool(w, &f.Began)
 }
+
+// Followed returns a reader and those whom the reader follows, from a view of [Ties]. If keep is not nil, their ties must pass it.
+func Followed(ties *topology.View[Tie], reader string, keep func(Tie) bool) ([]string, error) {
+	authors, prefix := []string{reader}, codecs.Pair(reader, "")
+	err := ties.Scan(prefix, "", func(key string, tie Tie) bool {
+		if tie.Follow.On && (keep == nil || keep(tie)) {
+			authors = append(authors, key[len(prefix):])
+		}
+		return true
+	})
+	return authors, err
+}

@@ -15,7 +15,7 @@ import (
 	"github.com/freshetfeed/freshet/internal/testenv"
 	"github.com/freshetfeed/freshet/processors/hot"
 	"github.com/freshetfeed/freshet/stores/search"
-	"github.com/freshetfeed/freshet/views"
+	"github.com/freshetfeed/freshet/views/rank"
 )
 
 func TestReconciliationCorrectsDriftBesideLiveTraffic(t *testing.T) {
@@ -57,7 +57,7 @@ func TestScoresAreStoredAndAggregated(t *testing.T) {
 	one[0].Scope, one[0].Tags, two[0].Tags = "news", []string{"x", "y", "x"}, []string{"x"}
 	a.send(append(one, two...)...)
 	stats := func(query string) (all []string) {
-		for _, b := range ask[struct{ Buckets []views.Bucket }](a, http.MethodGet, "/admin/stats?"+query).Buckets {
+		for _, b := range ask[struct{ Buckets []rank.Bucket }](a, http.MethodGet, "/admin/stats?"+query).Buckets {
 			all = append(all, fmt.Sprint(b.Key, ": ", b.Posts, b.Counts.Like, b.HotScore))
 		}
 		return all
@@ -70,21 +70,21 @@ func TestScoresAreStoredAndAggregated(t *testing.T) {
 	require.Empty(t, stats("period=2030-01-31"))
 
 	midnight := time.Date(2030, 2, 1, 0, 0, 0, 0, time.UTC)
-	require.NoError(t, a.API().Feeds.ReconcileHour(t.Context(), midnight))
+	require.NoError(t, a.lists().ReconcileHour(t.Context(), midnight))
 	period := a.reconcile().Period
 	a.send(event(noon, "another", codecs.Like, "one"))
-	require.NoError(t, a.API().Feeds.ReconcileHour(t.Context(), midnight), "a second instance finds the turn taken")
+	require.NoError(t, a.lists().ReconcileHour(t.Context(), midnight), "a second instance finds the turn taken")
 	for _, period := range []string{period, "2030-01-31T23", "2030-01-31"} {
 		require.Equal(t, []string{"a: 1 3 3", "b: 1 8 1"}, stats("by=author&period="+period))
 	}
 	require.Equal(t, search.Score{Place: 2, PostID: "two", Author: "b", PublishAt: noon.Add(-18 * time.Hour), HotScore: 1, Engagement: 8, Like: 8},
 		ask[struct{ Scores []search.Score }](a, http.MethodGet, "/admin/scores?period="+period).Scores[1])
 	require.Equal(t, []string{"a: 1 4 4", "b: 1 8 1"}, stats("by=author"))
-	require.NoError(t, a.API().Feeds.ReconcileHour(t.Context(), midnight.Add(time.Hour)))
+	require.NoError(t, a.lists().ReconcileHour(t.Context(), midnight.Add(time.Hour)))
 	require.NoError(t, hot.Forge(t.Context(), a.API().Host, event(noon, "ghost", codecs.Like, "one")))
-	require.NoError(t, a.API().Feeds.ReconcileHour(t.Context(), midnight.Add(2*time.Hour)))
+	require.NoError(t, a.lists().ReconcileHour(t.Context(), midnight.Add(2*time.Hour)))
 	require.Equal(t, "a: 1 5 5", stats("by=author&period=2030-02-01T01")[0], "an idle hour does not read the log")
-	require.NoError(t, a.API().Feeds.ReconcileHour(t.Context(), midnight.Add(day)))
+	require.NoError(t, a.lists().ReconcileHour(t.Context(), midnight.Add(day)))
 	require.Equal(t, "a: 1 4 4", stats("by=author&period=2030-02-01")[0], "the end of a day does")
 	for _, bad := range []string{"by=colour", "period=../x", "limit=0"} {
 		a.call(http.StatusBadRequest, http.MethodGet, "/admin/stats?"+bad, "")
@@ -104,3 +104,5 @@ func TestModerationAndErasureAreNotDrift(t *testing.T) {
 	require.Zero(t, a.reconcile().Corrected)
 	require.Equal(t, []entry{{"kept", 4, hot.Counts{Like: 2, Comment: 1}}}, a.rest("/feed/rank?userId=fan1", ""))
 }
+
+func (a app) lists() *rank.Lists { return a.API().Feeds.HotLists().(*rank.Lists) }

@@ -1,4 +1,5 @@
-package views
+// Package memo shares lists that are costly to make between reads.
+package memo
 
 import (
 	"context"
@@ -14,15 +15,14 @@ const (
 	memoKeys                  = 256
 )
 
-// memo shares lists that are costly to make between reads. A quiet list shows a change within a second, and a busy one is made
-// only every ten. A sync that a caller has asked for ends the life of them all.
-type memo[K comparable, V any] struct {
-	// differs, if set, reports whether a list has changed. Without it, no list counts as busy.
-	differs func(before, now V) bool
+// Lists holds lists by key. A quiet list shows a change within a second, and a busy one is made only every ten.
+type Lists[K comparable, V any] struct {
+	// Differs, if set, reports whether a list has changed. Without it, no list counts as busy.
+	Differs func(before, now V) bool
 
-	mu    sync.Mutex
-	syncs int64
-	slots map[K]*memoSlot[V]
+	mu      sync.Mutex
+	version int64
+	slots   map[K]*memoSlot[V]
 }
 
 type memoSlot[V any] struct {
@@ -32,19 +32,19 @@ type memoSlot[V any] struct {
 	until time.Time
 }
 
-func (m *memo[K, V]) peek(slot *memoSlot[V]) (value V, alive bool) {
+func (m *Lists[K, V]) peek(slot *memoSlot[V]) (value V, alive bool) {
 	now := time.Now()
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return slot.value, now.Before(slot.until)
 }
 
-// slot returns the place of a list that is to show all that so many syncs have covered.
-func (m *memo[K, V]) slot(key K, syncs int64) *memoSlot[V] {
+// slot returns the place of a list that must be no older than a version.
+func (m *Lists[K, V]) slot(key K, version int64) *memoSlot[V] {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if syncs > m.syncs || m.slots == nil {
-		m.syncs, m.slots = syncs, map[K]*memoSlot[V]{}
+	if version > m.version || m.slots == nil {
+		m.version, m.slots = version, map[K]*memoSlot[V]{}
 	}
 	if slot := m.slots[key]; slot != nil {
 		return slot
@@ -59,8 +59,9 @@ func (m *memo[K, V]) slot(key K, syncs int64) *memoSlot[V] {
 	return m.slots[key]
 }
 
-func (m *memo[K, V]) get(ctx context.Context, f *Feeds, key K, build func() (V, error)) (V, error) {
-	slot := m.slot(key, f.syncs.Load())
+// Get returns a key's list, and calls build if that has expired. A higher version than before expires all lists.
+func (m *Lists[K, V]) Get(ctx context.Context, key K, version int64, build func() (V, error)) (V, error) {
+	slot := m.slot(key, version)
 	value, alive := m.peek(slot)
 	if alive {
 		return value, nil
@@ -80,11 +81,11 @@ func (m *memo[K, V]) get(ctx context.Context, f *Feeds, key K, build func() (V, 
 	return value, err
 }
 
-func (m *memo[K, V]) keep(slot *memoSlot[V], value V) {
+func (m *Lists[K, V]) keep(slot *memoSlot[V], value V) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	life := shortestLife
-	if slot.life > 0 && m.differs != nil && m.differs(slot.value, value) {
+	if slot.life > 0 && m.Differs != nil && m.Differs(slot.value, value) {
 		life = min(2*slot.life, longestLife)
 	}
 	slot.value, slot.life, slot.until = value, life, time.Now().Add(life)

@@ -1,4 +1,4 @@
-package views
+package rank
 
 import (
 	"cmp"
@@ -9,6 +9,7 @@ import (
 
 	"github.com/freshetfeed/freshet/codecs"
 	"github.com/freshetfeed/freshet/processors/hot"
+	"github.com/freshetfeed/freshet/views"
 )
 
 // Bucket sums the listed posts that have one scope, tag, author or time.
@@ -28,20 +29,20 @@ var groupings = map[string]func(post *codecs.Event) []string{
 	"day":    func(p *codecs.Event) []string { return []string{p.PublishAt.Time().Format(daily.layout)} },
 }
 
-// Stats groups the [Feeds.Scores] of a period, as far as their posts are still public. Times come newest first, and
+// Stats groups the [Lists.Scores] of a period, as far as their posts are still public. Times come newest first, and
 // other keys hottest first.
-func (f *Feeds) Stats(ctx context.Context, by, period string) ([]*Bucket, error) {
+func (l *Lists) Stats(ctx context.Context, by, period string) ([]*Bucket, error) {
 	keysOf := groupings[by]
 	if keysOf == nil {
-		return nil, badQuery("by must be scope, tag, author, hour or day")
+		return nil, views.BadQueryf("by must be scope, tag, author, hour or day")
 	}
-	scores, err := f.Scores(ctx, period)
+	scores, err := l.Scores(ctx, period)
 	if err != nil {
 		return nil, err
 	}
 	buckets := map[string]*Bucket{}
 	for _, s := range scores {
-		post, visible, err := f.VisiblePost("", s.PostID)
+		post, visible, err := l.feeds.VisiblePost("", s.PostID)
 		if err != nil {
 			return nil, err
 		} else if !visible {

@@ -1,4 +1,4 @@
-package views
+package repair
 
 import (
 	"context"
@@ -14,6 +14,7 @@ import (
 	"github.com/freshetfeed/freshet/processors/posts"
 	"github.com/freshetfeed/freshet/processors/searchsink"
 	"github.com/freshetfeed/freshet/topology"
+	"github.com/freshetfeed/freshet/views"
 )
 
 // Replay asks for the sinks' writes of a stretch of time to be made again.
@@ -39,18 +40,18 @@ type Replayed struct {
 func (r Replay) Check() error {
 	for _, sink := range r.Into {
 		if sink != cachesink.Name && sink != searchsink.Name {
-			return badQuery("a replay goes into redis or search, not %q", sink)
+			return views.BadQueryf("a replay goes into redis or search, not %q", sink)
 		}
 	}
 	if !r.From.Before(r.To) || r.Rate < 0 {
-		return badQuery("from must be before to, and the rate must not be negative")
+		return views.BadQueryf("from must be before to, and the rate must not be negative")
 	}
 	return nil
 }
 
 // Replay writes to the stores beside the pipeline, so no processor or webhook sees anything again. The index gets the
 // present state of each post that changed in the window. A cache gets ids, which reads check against the tables.
-func (f *Feeds) Replay(ctx context.Context, r Replay, progress func(Replayed)) (done Replayed, err error) {
+func (t *Tools) Replay(ctx context.Context, r Replay, progress func(Replayed)) (done Replayed, err error) {
 	if r.Rate == 0 {
 		r.Rate = DefaultReplayRate
 	}
@@ -64,39 +65,41 @@ func (f *Feeds) Replay(ctx context.Context, r Replay, progress func(Replayed)) (
 	}
 	if len(r.Into) == 0 || slices.Contains(r.Into, searchsink.Name) {
 		written := func(n int) error { return spend(&done.Documents, n) }
-		if err := f.indexAgain(ctx, posts.Posts.Changes().Between(ctx, f.host, r.From, r.To), posts.Shares.Changes().Between(ctx, f.host, r.From, r.To), written); err != nil {
+		if err := t.indexAgain(ctx, posts.Posts.Changes().Between(ctx, t.host, r.From, r.To), posts.Shares.Changes().Between(ctx, t.host, r.From, r.To), written); err != nil {
 			return done, err
 		}
 	}
 	if len(r.Into) > 0 && !slices.Contains(r.Into, cachesink.Name) {
 		return done, nil
 	}
-	err = inBatches(fanout.Deliveries.Between(ctx, f.host, r.From, r.To), 10, func(batch []topology.Record[fanout.Delivery]) error {
+	err = inBatches(fanout.Deliveries.Between(ctx, t.host, r.From, r.To), 10, func(batch []topology.Record[fanout.Delivery]) error {
 		entries := 0
 		for i := range batch { // Nothing would ever free the key of a reader who has lapsed.
 			d := &batch[i].Value
-			d.Readers = slices.DeleteFunc(d.Readers, func(reader string) bool { _, active, _ := f.active.Find(reader); return !active })
+			d.Readers = slices.DeleteFunc(d.Readers, func(reader string) bool { _, active, _ := t.active.Find(reader); return !active })
 			entries += len(d.Readers)
 		}
-		if err := cachesink.Write(f.cache)(ctx, batch); err != nil {
+		if err := cachesink.Write(t.cache)(ctx, batch); err != nil {
 			return err
 		}
 		return spend(&done.Entries, entries)
 	})
-	if err != nil {
-		return done, err
+	for _, hooks := range t.feeds.RepairHooks() {
+		if hooks.Replay != nil && err == nil {
+			err = hooks.Replay(ctx)
+		}
 	}
-	return done, f.ranks.lists.Refill(ctx)
+	return done, err
 }
 
-func (f *Feeds) indexAgain(ctx context.Context, somePosts, someShares iter.Seq2[topology.Record[posts.Post], error], written func(int) error) error {
-	if err := writeAll(ctx, somePosts, searchsink.Write(f.index), written); err != nil {
+func (t *Tools) indexAgain(ctx context.Context, somePosts, someShares iter.Seq2[topology.Record[posts.Post], error], written func(int) error) error {
+	if err := writeAll(ctx, somePosts, searchsink.Write(t.index), written); err != nil {
 		return err
 	}
-	if err := writeAll(ctx, someShares, searchsink.Write(f.index), written); err != nil {
+	if err := writeAll(ctx, someShares, searchsink.Write(t.index), written); err != nil {
 		return err
 	}
-	return f.index.Refresh(ctx)
+	return t.index.Refresh(ctx)
 }
 
 func writeAll[V any](ctx context.Context, records iter.Seq2[topology.Record[V], error], write func(context.Context, []topology.Record[V]) error, written func(int) error) error {
@@ -111,7 +114,8 @@ func writeAll[V any](ctx context.Context, records iter.Seq2[topology.Record[V], 
 func inBatches[T any](items iter.Seq2[T, error], size int, visit func([]T) error) error {
 	var batch []T
 	for item, err := range items {
-		if batch = append(batch, item); err == nil && len(batch) == size {
+		batch = append(batch, item)
+		if err == nil && len(batch) == size {
 			err, batch = visit(batch), nil
 		}
 		if err != nil {
@@ -125,7 +129,7 @@ func inBatches[T any](items iter.Seq2[T, error], size int, visit func([]T) error
 }
 
 // reindex writes the present state of some entries to the index.
-func (f *Feeds) reindex(ctx context.Context, refs []codecs.Ref) error {
+func (t *Tools) reindex(ctx context.Context, refs []codecs.Ref) error {
 	if len(refs) == 0 {
 		return nil
 	}
@@ -137,7 +141,7 @@ func (f *Feeds) reindex(ctx context.Context, refs []codecs.Ref) error {
 			keys[codecs.Pair(ref.PostID, ref.Sharer)] = true
 		}
 	}
-	return f.indexAgain(ctx, latestOf(ctx, f.host, posts.Posts, keys), latestOf(ctx, f.host, posts.Shares, keys), func(int) error { return nil })
+	return t.indexAgain(ctx, latestOf(ctx, t.host, posts.Posts, keys), latestOf(ctx, t.host, posts.Shares, keys), func(int) error { return nil })
 }
 
 func latestOf[V any](ctx context.Context, host topology.Host, table *topology.Table[V], keys map[string]bool) iter.Seq2[topology.Record[V], error] {

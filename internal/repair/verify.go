@@ -1,4 +1,4 @@
-package views
+package repair
 
 import (
 	"context"
@@ -12,9 +12,10 @@ import (
 	"github.com/freshetfeed/freshet/processors/posts"
 	"github.com/freshetfeed/freshet/processors/tiers"
 	"github.com/freshetfeed/freshet/stores/search"
+	"github.com/freshetfeed/freshet/views"
 )
 
-// maxListed bounds the differences that a verdict spells out.
+// maxListed bounds the differences that a verdict lists.
 const maxListed = 100
 
 // Verdict is the outcome of comparing what reads are served from with the plain query.
@@ -32,31 +33,32 @@ type Verdict struct {
 
 // Differs notes a difference.
 func (v *Verdict) Differs(format string, args ...any) {
-	if v.Different++; len(v.Differences) < maxListed {
+	v.Different++
+	if len(v.Differences) < maxListed {
 		v.Differences = append(v.Differences, fmt.Sprintf(format, args...))
 	}
 }
 
-// Verify checks the timelines of a sample of readers, or with 0 of all, and every hot list, beside live traffic. A page
+// Verify checks the timelines of a sample of readers, or with 0 of all, and what features serve, beside live traffic. A page
 // shows only what stands in the tables, so the index and the caches can be wrong only by lacking entries: it lists the
 // tables' entries, syncs, and looks for them. With repair set it mends what it finds.
-func (f *Feeds) Verify(ctx context.Context, sample int, repair bool, progress func(string)) (verdict Verdict, _ error) {
+func (t *Tools) Verify(ctx context.Context, sample int, repair bool, progress func(string)) (verdict Verdict, _ error) {
 	progress("listing posts and shares")
-	readers, authors, err := f.sample(sample)
+	readers, authors, err := t.sample(sample)
 	if err != nil {
 		return verdict, err
 	}
-	entries, err := f.entriesOf(authors)
+	entries, err := t.entriesOf(authors)
 	if err == nil {
-		err = f.Sync(ctx)
+		err = t.feeds.Sync(ctx)
 	}
 	if err != nil {
 		return verdict, err
 	}
 	progress(fmt.Sprintf("checking the index for %d authors", len(entries)))
-	unindexed, err := f.verifyIndex(ctx, entries, &verdict)
+	unindexed, err := t.verifyIndex(ctx, entries, &verdict)
 	if err == nil && repair {
-		err = f.reindex(ctx, unindexed)
+		err = t.reindex(ctx, unindexed)
 	}
 	if err != nil {
 		return verdict, err
@@ -66,38 +68,45 @@ func (f *Feeds) Verify(ctx context.Context, sample int, repair bool, progress fu
 		if i%1000 == 0 {
 			progress(fmt.Sprintf("checking timelines: %d of %d", i, len(readers)))
 		}
-		missing, err := f.verifyCache(ctx, reader, entries, &verdict)
+		missing, err := t.verifyCache(ctx, reader, entries, &verdict)
 		if err != nil {
 			return verdict, err
 		}
 		for _, ref := range missing {
 			verdict.Differs("the cached timeline of %q lacks %q", reader, ref.ActivityID)
 		}
-		if verdict.Readers++; len(missing) > 0 {
+		verdict.Readers++
+		if len(missing) > 0 {
 			holed = append(holed, reader)
 		}
 	}
 	if repair && len(holed) > 0 {
-		if err := f.cache.Free(ctx, holed); err != nil {
+		if err := t.cache.Free(ctx, holed); err != nil {
 			return verdict, err
 		}
 	}
-	progress("recounting hot lists from the log")
-	before := verdict.Different
-	if verdict.HotPosts, err = f.ranks.lists.Verify(ctx, verdict.Differs); err == nil && repair && verdict.Different > before {
-		_, err = f.recount(ctx)
+	check := views.Verification{Repair: repair, Progress: progress, Differs: func(sentence string) { verdict.Differs("%s", sentence) }}
+	for _, hooks := range t.feeds.RepairHooks() {
+		if hooks.Verify == nil {
+			continue
+		}
+		recounted, err := hooks.Verify(ctx, check)
+		verdict.HotPosts += recounted
+		if err != nil {
+			return verdict, err
+		}
 	}
-	return verdict, err
+	return verdict, nil
 }
 
 // sample picks readers, those who are pushed to first, and returns the authors of their timelines, or nil for all.
-func (f *Feeds) sample(n int) (readers []string, authors map[string]bool, _ error) {
+func (t *Tools) sample(n int) (readers []string, authors map[string]bool, _ error) {
 	var active, others []string
-	err := f.active.Scan("", "", func(reader string, _ tiers.Spell) bool { active = append(active, reader); return true })
+	err := t.active.Scan("", "", func(reader string, _ tiers.Spell) bool { active = append(active, reader); return true })
 	if err != nil || n == 0 {
 		return active, nil, err // The others have no cache.
 	}
-	err = f.accounts.Scan("", "", func(reader string, _ graph.Account) bool {
+	err = t.accounts.Scan("", "", func(reader string, _ graph.Account) bool {
 		if _, isActive := slices.BinarySearch(active, reader); !isActive {
 			others = append(others, reader)
 		}
@@ -112,7 +121,7 @@ func (f *Feeds) sample(n int) (readers []string, authors map[string]bool, _ erro
 	}
 	authors = map[string]bool{}
 	for _, reader := range readers {
-		followed, err := f.followed(reader, anyTie)
+		followed, err := graph.Followed(t.ties, reader, nil)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -124,7 +133,7 @@ func (f *Feeds) sample(n int) (readers []string, authors map[string]bool, _ erro
 }
 
 // entriesOf returns some authors' undeleted posts and standing shares, in feed order.
-func (f *Feeds) entriesOf(authors map[string]bool) (map[string][]codecs.Ref, error) {
+func (t *Tools) entriesOf(authors map[string]bool) (map[string][]codecs.Ref, error) {
 	entries := map[string][]codecs.Ref{}
 	add := func(e *codecs.Event, stands bool) bool {
 		if stands && (authors == nil || authors[e.ActorID]) { // Through Member, the ref lets go of the text.
@@ -132,9 +141,9 @@ func (f *Feeds) entriesOf(authors map[string]bool) (map[string][]codecs.Ref, err
 		}
 		return true
 	}
-	err := f.posts.Scan("", "", func(_ string, p posts.Post) bool { return add(&p.Event, !p.Deleted) })
+	err := t.posts.Scan("", "", func(_ string, p posts.Post) bool { return add(&p.Event, !p.Deleted) })
 	if err == nil {
-		err = f.shares.Scan("", "", func(_ string, p posts.Post) bool { return add(&p.Event, p.Exists()) })
+		err = t.shares.Scan("", "", func(_ string, p posts.Post) bool { return add(&p.Event, p.Exists()) })
 	}
 	for _, refs := range entries {
 		slices.SortFunc(refs, codecs.Ref.Compare)
@@ -143,43 +152,44 @@ func (f *Feeds) entriesOf(authors map[string]bool) (map[string][]codecs.Ref, err
 }
 
 // stands reports whether the tables still have an entry, whoever may see it.
-func (f *Feeds) stands(ref codecs.Ref) (bool, error) {
+func (t *Tools) stands(ref codecs.Ref) (bool, error) {
 	if ref.Sharer != "" {
-		share, err := f.shares.Get(codecs.Pair(ref.PostID, ref.Sharer))
+		share, err := t.shares.Get(codecs.Pair(ref.PostID, ref.Sharer))
 		return share.Exists() && share.Ref() == ref, err
 	}
-	post, err := f.posts.Get(ref.PostID)
+	post, err := t.posts.Get(ref.PostID)
 	return !post.Deleted && post.Ref() == ref, err
 }
 
-func (f *Feeds) verifyIndex(ctx context.Context, entries map[string][]codecs.Ref, verdict *Verdict) (missing []codecs.Ref, _ error) {
+func (t *Tools) verifyIndex(ctx context.Context, entries map[string][]codecs.Ref, verdict *Verdict) (missing []codecs.Ref, _ error) {
 	const step = 5000
 	for authors := range slices.Chunk(slices.Sorted(maps.Keys(entries)), 200) {
 		found := map[codecs.Ref]bool{}
 		for after, last := codecs.Top, false; !last; {
-			refs, end, err := f.searched(search.Query{Actors: authors})(ctx, after, step, barred{})
+			refs, err := t.index.Find(ctx, search.Query{Actors: authors}, after, step)
 			if err != nil {
 				return nil, err
 			}
 			for _, after = range refs {
 				found[after] = true
 			}
-			last = end
+			last = len(refs) < step
 		}
 		for _, author := range authors {
 			for _, ref := range entries[author] {
-				if verdict.Entries++; !found[ref] {
+				verdict.Entries++
+				if !found[ref] {
 					missing = append(missing, ref)
 				}
 			}
 		}
 	}
 	// The index may have heard of a delete before this instance's views.
-	err := f.Sync(ctx)
+	err := t.feeds.Sync(ctx)
 	missing = slices.DeleteFunc(missing, func(ref codecs.Ref) bool {
 		var stands bool
 		if err == nil {
-			stands, err = f.stands(ref)
+			stands, err = t.stands(ref)
 		}
 		return !stands
 	})
@@ -189,17 +199,17 @@ func (f *Feeds) verifyIndex(ctx context.Context, entries map[string][]codecs.Ref
 	return missing, err
 }
 
-// verifyCache returns the entries that a reader's cache and the pulled authors lack, as far back as they vouch.
-func (f *Feeds) verifyCache(ctx context.Context, reader string, entries map[string][]codecs.Ref, verdict *Verdict) (missing []codecs.Ref, _ error) {
-	state, err := f.readerState(reader)
-	if err != nil || state.token == "" {
+// verifyCache returns the entries that a reader's cache and the pulled authors lack, as far back as the cache reaches.
+func (t *Tools) verifyCache(ctx context.Context, reader string, entries map[string][]codecs.Ref, verdict *Verdict) (missing []codecs.Ref, _ error) {
+	token, err := t.feeds.CacheToken(reader)
+	if err != nil || token == "" {
 		return nil, err
 	}
-	authors, err := f.followed(reader, anyTie)
+	authors, err := graph.Followed(t.ties, reader, nil)
 	if err != nil {
 		return nil, err
 	}
-	cached, valid, err := f.cache.Read(ctx, reader, state.token, codecs.Top, f.cache.Cap())
+	cached, valid, err := t.cache.Read(ctx, reader, token, codecs.Top, t.cache.Cap())
 	if !valid {
 		return nil, err
 	}
@@ -212,18 +222,18 @@ func (f *Feeds) verifyCache(ctx context.Context, reader string, entries map[stri
 			} else if found {
 				continue
 			}
-			pulled, err := f.isPulled(author, ref)
+			pulled, err := t.isPulled(author, ref)
 			if err != nil {
 				return nil, err
 			}
-			if _, visible, err := state.entry(ref, true); err != nil {
+			if visible, err := t.feeds.InTimeline(reader, ref); err != nil {
 				return nil, err
 			} else if visible && !pulled {
 				missing = append(missing, ref)
 			}
 		}
 	}
-	if now, err := f.readerState(reader); err != nil || now.token != state.token { // A new follow has outdated the cache.
+	if now, err := t.feeds.CacheToken(reader); err != nil || now != token { // A new follow has outdated the cache.
 		return nil, err
 	}
 	return missing, nil

@@ -1,4 +1,4 @@
-package views
+package rank
 
 import (
 	"cmp"
@@ -7,6 +7,7 @@ import (
 
 	"github.com/freshetfeed/freshet/codecs"
 	"github.com/freshetfeed/freshet/processors/hot"
+	"github.com/freshetfeed/freshet/views"
 )
 
 // frozenState is the state of a post that waits for a decision.
@@ -23,22 +24,24 @@ type Case struct {
 
 // Cases returns up to n listed posts in a state, those with the most suspect engagement first, and how many there are.
 // Without a state it returns the frozen ones: the review queue.
-func (f *Feeds) Cases(state string, n int) (cases []Case, total int, err error) {
+func (l *Lists) Cases(state string, n int) (cases []Case, total int, err error) {
 	state = cmp.Or(state, frozenState)
 	if state != frozenState && state != string(hot.Approved) && state != string(hot.Rejected) {
-		return nil, 0, badQuery("state must be frozen, approved or rejected")
+		return nil, 0, views.BadQueryf("state must be frozen, approved or rejected")
 	}
-	lists := f.ranks.lists
-	tallies, err := lists.Select(func(t *hot.Tally) bool { return string(t.Decision) == state || state == frozenState && lists.Frozen(t) })
+	tallies, err := l.state.Select(func(t *hot.Tally) bool {
+		return string(t.Decision) == state || state == frozenState && l.state.Frozen(t)
+	})
 	slices.SortFunc(tallies, func(a, b hot.Tally) int { return cmp.Or(cmp.Compare(b.Suspects(), a.Suspects()), a.Ref.Compare(b.Ref)) })
 	for _, t := range tallies {
-		post, visible, err := f.VisiblePost("", t.Ref.PostID)
+		post, visible, err := l.feeds.VisiblePost("", t.Ref.PostID)
 		if err != nil {
 			return nil, 0, err
 		} else if !visible {
 			continue
 		}
-		if total++; total <= n {
+		total++
+		if total <= n {
 			cases = append(cases, Case{post, state, t.Counts(), t.Suspects()})
 		}
 	}
@@ -47,13 +50,14 @@ func (f *Feeds) Cases(state string, n int) (cases []Case, total int, err error) 
 
 // Decide records a decision on a post, unless there is no such post, and returns once this instance's lists show it. A later
 // decision replaces it.
-func (f *Feeds) Decide(ctx context.Context, postID string, d hot.Decision) (exists bool, err error) {
-	if _, exists, err = f.posts.Find(postID); !exists {
+func (l *Lists) Decide(ctx context.Context, postID string, d hot.Decision) (exists bool, err error) {
+	_, exists, err = l.posts.Find(postID)
+	if !exists {
 		return false, err
 	}
-	if err := f.ranks.lists.Decide(ctx, postID, d); err != nil {
+	if err := l.state.Decide(ctx, postID, d); err != nil {
 		return true, err
 	}
-	f.syncs.Add(1)
+	l.corrections.Add(1)
 	return true, nil
 }

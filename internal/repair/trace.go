@@ -1,4 +1,4 @@
-package views
+package repair
 
 import (
 	"context"
@@ -20,33 +20,33 @@ type Stage struct {
 const tracedFollowers = 200
 
 // Trace finds a logged event in the tables and stores that come after the log.
-func (f *Feeds) Trace(ctx context.Context, e codecs.Event) ([]Stage, error) {
+func (t *Tools) Trace(ctx context.Context, e codecs.Event) ([]Stage, error) {
 	switch base := e.Verb.Base(); {
 	case base == codecs.Post || base == codecs.Share:
-		return f.traceEntry(ctx, e)
+		return t.traceEntry(ctx, e)
 	case base.Ties():
-		tie, err := f.ties.Get(codecs.Pair(e.ActorID, e.ObjectID))
+		tie, err := t.ties.Get(codecs.Pair(e.ActorID, e.ObjectID))
 		stages := []Stage{switched("graph", e, map[codecs.Verb]codecs.Switch{codecs.Follow: tie.Follow, codecs.Block: tie.Block, codecs.Mute: tie.Mute}[base])}
-		_, listed, listErr := f.followers.Find(codecs.Pair(e.ObjectID, e.ActorID))
+		_, listed, listErr := t.followers.Find(codecs.Pair(e.ObjectID, e.ActorID))
 		if base == codecs.Follow {
 			stages = append(stages, Stage{fanout.Name, stages[0].Reached && listed == tie.Follow.On, fmt.Sprint("listed as a follower: ", listed)})
 		}
 		return stages, errors.Join(err, listErr)
 	case base.AboutAccount():
-		status, err := f.statuses.Get(e.ObjectID)
+		status, err := t.statuses.Get(e.ObjectID)
 		if status.Erased || base == codecs.Erase {
 			return []Stage{{"graph", status.Erased, fmt.Sprint("erased: ", status.Erased)}}, err
 		}
 		return []Stage{switched("graph", e, map[codecs.Verb]codecs.Switch{codecs.Protect: status.Protected, codecs.Suspend: status.Suspended}[base])}, err
 	case base == codecs.Like:
-		like, err := f.likes.Get(codecs.Pair(e.ObjectID, e.ActorID))
+		like, err := t.likes.Get(codecs.Pair(e.ObjectID, e.ActorID))
 		return []Stage{switched("totals", e, like)}, err
 	case base == codecs.View || base.Custom():
 		return nil, nil // No table keeps these one by one.
 	}
 	kind, id := e.Creates()
 	if e.Verb.Changes() {
-		verdict, decided, err := f.verdicts.Find(codecs.Pair(e.ObjectID, e.ActivityID))
+		verdict, decided, err := t.verdicts.Find(codecs.Pair(e.ObjectID, e.ActivityID))
 		if !decided {
 			return []Stage{{"posts", false, fmt.Sprintf("nothing with the id %q that its actor may %s has arrived", e.ObjectID, e.Verb)}}, err
 		} else if len(verdict) == 0 {
@@ -54,7 +54,7 @@ func (f *Feeds) Trace(ctx context.Context, e codecs.Event) ([]Stage, error) {
 		}
 		kind, id = verdict[0], e.ObjectID
 	}
-	item, err := f.item(kind, id)
+	item, err := t.items.Get(kind, id)
 	found := item.ActivityID != ""
 	if !found {
 		return []Stage{{"posts", false, fmt.Sprintf("%q has not arrived", id)}}, err
@@ -81,12 +81,12 @@ func switched(group string, e codecs.Event, s codecs.Switch) Stage {
 	return Stage{group, true, "in force"}
 }
 
-func (f *Feeds) traceEntry(ctx context.Context, e codecs.Event) ([]Stage, error) {
+func (t *Tools) traceEntry(ctx context.Context, e codecs.Event) ([]Stage, error) {
 	ref := e.Ref()
-	stands, err := f.stands(ref)
+	stands, err := t.stands(ref)
 	if err != nil || !stands {
-		post, arrived, postErr := f.posts.Find(e.ObjectID)
-		share, shared, shareErr := f.shares.Find(codecs.Pair(e.ObjectID, e.ActorID))
+		post, arrived, postErr := t.posts.Find(e.ObjectID)
+		share, shared, shareErr := t.shares.Find(codecs.Pair(e.ObjectID, e.ActorID))
 		stage := Stage{"posts", false, "not applied yet"}
 		if e.Verb == codecs.Post && arrived {
 			stage = Stage{"posts", true, fmt.Sprintf("the id belongs to %q; deleted: %t", post.ActivityID, post.Deleted)}
@@ -95,23 +95,23 @@ func (f *Feeds) traceEntry(ctx context.Context, e codecs.Event) ([]Stage, error)
 		}
 		return []Stage{stage}, errors.Join(err, postErr, shareErr)
 	}
-	indexed, indexErr := f.indexed(ctx, e.ActorID, ref)
+	indexed, indexErr := t.indexed(ctx, e.ActorID, ref)
 	stages := []Stage{{"posts", true, "it stands"}, {"search", indexed, map[bool]string{true: "indexed", false: "not indexed yet"}[indexed]}}
 	if indexErr != nil {
 		stages[1].Detail = "the index is not answering"
 	}
-	if pulled, err := f.isPulled(e.ActorID, ref); pulled || err != nil {
+	if pulled, err := t.isPulled(e.ActorID, ref); pulled || err != nil {
 		return append(stages, Stage{fanout.Name, true, "listed for its readers to pull"}), err
 	}
 	readers := []string{e.ActorID}
-	err = f.followers.Scan(codecs.Pair(e.ActorID, ""), "", func(key, _ string) bool {
+	err = t.followers.Scan(codecs.Pair(e.ActorID, ""), "", func(key, _ string) bool {
 		_, follower := codecs.Unpair(key)
 		readers = append(readers, follower)
 		return len(readers) <= tracedFollowers
 	})
 	has, lacks := 0, 0
 	for _, reader := range readers {
-		if cached, reaches := f.cachedBy(ctx, reader, ref); cached {
+		if cached, reaches := t.cachedBy(ctx, reader, ref); cached {
 			has++
 		} else if reaches {
 			lacks++
