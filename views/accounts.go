@@ -1,7 +1,7 @@
 package views
 
 import (
-	"errors"
+	"context"
 
 	"github.com/freshetfeed/freshet/codecs"
 	"github.com/freshetfeed/freshet/processors/graph"
@@ -34,8 +34,9 @@ func (f *Feeds) Following(account string, q Query) (AccountPage, error) {
 	return listAccounts(f, "following", account, sum.Following, q, f.ties, func(tie graph.Tie) bool { return tie.Follow.On })
 }
 
-// listAccounts pages through the keys Pair(account, other) of a view whose values pass a test.
-func listAccounts[V any](f *Feeds, list, account string, count int, q Query, pairs *topology.View[V], keep func(V) bool) (page AccountPage, err error) {
+// listAccounts pages through the keys Pair(account, other) of a view whose values pass a test. It leaves out an account that
+// is suspended, or in a block with the list's owner or the reader.
+func listAccounts[V any](f *Feeds, name, account string, count int, q Query, pairs *topology.View[V], keep func(V) bool) (page AccountPage, err error) {
 	if err := CheckID("the account's id", account); err != nil {
 		return page, err
 	}
@@ -44,36 +45,40 @@ func listAccounts[V any](f *Feeds, list, account string, count int, q Query, pai
 	} else if status.Erased {
 		return page, ErrNotFound
 	}
+	if _, err := q.size(); err != nil {
+		return page, err
+	}
+	ctx, prefix := context.Background(), codecs.Pair(account, "")
+	v, err := f.viewer(ctx, q.Reader, "")
+	if err != nil {
+		return page, err
+	}
 	page.Count = count
-	prefix, place := codecs.Pair(account, ""), func(id *string) codecs.Ref { return codecs.Ref{ActivityID: *id} }
-	page.Accounts, page.Cursor, err = listed(f, codecs.Pair(list, account), q, place, func(after *codecs.Ref, add func(string) bool) error {
-		var from string
-		if after != nil {
-			from = prefix + after.ActivityID + "\x00"
-		}
-		var failed error
-		err := pairs.Scan(prefix, from, func(key string, value V) bool {
-			if !keep(value) {
-				return true
+	page.Accounts, page.Cursor, err = list[string]{
+		name:  codecs.Pair(name, account),
+		place: func(id *string) codecs.Ref { return codecs.Ref{ActivityID: *id} },
+		scan: func(after *codecs.Ref, offer func(id string) bool) error {
+			var from string
+			if after != nil {
+				from = prefix + after.ActivityID + "\x00"
 			}
-			var shows bool
-			shows, failed = f.showsInList(key[len(prefix):], account, q.Reader)
-			return failed == nil && (!shows || add(key[len(prefix):]))
-		})
-		return errors.Join(err, failed)
-	})
+			return pairs.Scan(prefix, from, func(key string, value V) bool { return !keep(value) || offer(key[len(prefix):]) })
+		},
+		appendVisible: func(shown []string, b *batch, ids []string) ([]string, error) {
+			for i := range b.reset(len(ids)) { // An account is to the list's owner as a commenter is to a post's author.
+				b.candidates[i].author.id, b.candidates[i].replier.id = account, ids[i]
+			}
+			if err := b.fetchParties(ctx); err != nil {
+				return nil, err
+			}
+			for i := range b.candidates {
+				c := &b.candidates[i]
+				if s := b.standingOf(&c.replier); !s.silenced && !s.blocked && !c.blockedBetween() {
+					shown = append(shown, ids[i])
+				}
+			}
+			return shown, nil
+		},
+	}.page(v, q)
 	return page, err
-}
-
-// showsInList leaves out an account that is suspended, or in a block with the list's owner or the reader.
-func (f *Feeds) showsInList(account, owner, reader string) (bool, error) {
-	card, err := f.cards.accounts.get(account)
-	if err != nil || card.silenced {
-		return false, err
-	}
-	blocked, err := f.blocked(account, owner)
-	if err == nil && !blocked && reader != "" && reader != owner {
-		blocked, err = f.blocked(account, reader)
-	}
-	return err == nil && !blocked, err
 }

@@ -1,10 +1,10 @@
 package views
 
 import (
+	"context"
 	"maps"
 	"slices"
 
-	"github.com/freshetfeed/freshet/codecs"
 	"github.com/freshetfeed/freshet/stores/search"
 )
 
@@ -23,48 +23,34 @@ type barred struct {
 // much as finding that many.
 const barAfter = 8
 
-// add bars what can be barred of the accounts behind some refused refs.
-func (b *barred) add(v viewer, refused []codecs.Ref) error {
+// add counts a refusal for each of some accounts, and bars what can be barred of those that have had enough.
+func (b *barred) add(ctx context.Context, v viewer, refused []string) error {
 	if b.refusals == nil {
 		b.refusals, b.audiences = map[string]int{}, map[string]search.Audience{}
 	}
-	for _, ref := range refused {
-		post, err := v.feeds.cards.posts.get(ref.PostID)
-		if err != nil {
-			return err
-		}
-		if err := b.addAccount(v, post.ActorID); err != nil {
-			return err
-		}
-		if err := b.addAccount(v, ref.Sharer); err != nil {
-			return err
+	var accounts []string
+	for _, account := range refused {
+		b.refusals[account]++
+		if b.refusals[account] == barAfter && account != "" {
+			accounts = append(accounts, account)
 		}
 	}
-	return nil
-}
-
-func (b *barred) addAccount(v viewer, account string) error {
-	b.refusals[account]++
-	if b.refusals[account] != barAfter || account == "" {
-		return nil
+	standings, err := v.standings(ctx, accounts...)
+	for i, s := range standings {
+		b.audiences[accounts[i]] = s.barred()
+		if s.barred()&search.Public != 0 {
+			b.terms = append(b.terms, search.SharedFrom(accounts[i]))
+		}
 	}
-	s, err := v.standing(account)
-	if err != nil {
-		return err
-	}
-	b.audiences[account] = s.barred()
-	if s.barred()&search.Public != 0 {
-		b.terms = append(b.terms, search.SharedFrom(account))
-	}
-	return nil
+	return err
 }
 
 // narrow returns a query that also leaves out what is barred.
 func (b *barred) narrow(q search.Query) search.Query {
-	except := maps.Clone(b.audiences)
-	if except == nil {
+	if len(b.audiences) == 0 {
 		return q
 	}
+	except := maps.Clone(b.audiences)
 	for account, audiences := range q.Except {
 		except[account] |= audiences
 	}

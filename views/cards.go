@@ -84,17 +84,6 @@ func (f *Feeds) loadPost(id string) (*postCard, error) {
 	return c, errors.Join(postErr, totalsErr)
 }
 
-func (f *Feeds) authorOf(c *postCard) (*accountCard, error) {
-	if author := c.author.Load(); author != nil && author.fresh() {
-		return author, nil
-	}
-	author, err := f.cards.accounts.get(c.ActorID)
-	if err == nil {
-		c.author.Store(author)
-	}
-	return author, err
-}
-
 // accountCard is what matters about an account to anyone who looks at it.
 type accountCard struct {
 	stamps                       [2]topology.Stamp
@@ -179,14 +168,10 @@ func (f *Feeds) loadReader(id string) (*readerCard, error) {
 	return c, err
 }
 
-// tie returns what the viewer has done about another account.
-func (v viewer) tie(other string, hash uint64) (bits uint64, _ error) {
-	if v.card.ties == nil {
-		tie, err := v.feeds.ties.Get(codecs.Pair(v.reader, other))
-		return bitsOf(tie), err
+// tieTo returns what the reader has done about the account with some hash. The card must list its ties.
+func (c *readerCard) tieTo(hash uint64) (bits uint64) {
+	if i, _ := slices.BinarySearch(c.ties, hash); i < len(c.ties) && c.ties[i]&^tieBits == hash {
+		return c.ties[i] & tieBits
 	}
-	if i, _ := slices.BinarySearch(v.card.ties, hash); i < len(v.card.ties) && v.card.ties[i]&^tieBits == hash {
-		return v.card.ties[i] & tieBits, nil
-	}
-	return 0, nil
+	return 0
 }

@@ -1,6 +1,7 @@
 package views
 
 import (
+	"context"
 	"errors"
 
 	"github.com/freshetfeed/freshet/codecs"
@@ -67,36 +68,51 @@ func (d *disclosing) item(kind codecs.ObjectType, id string) posts.Post {
 
 // account requires an account to be in good standing and not protected.
 func (d *disclosing) account(id string) {
-	s, err := d.stranger.standing(id)
-	d.require(!s.protected && !s.silenced, err)
+	s := d.standing(id)
+	d.require(!s.protected && !s.silenced, nil)
+}
+
+func (d *disclosing) standing(id string) standing {
+	standings, err := d.stranger.standings(context.Background(), id)
+	d.require(true, err)
+	if err != nil {
+		return standing{}
+	}
+	return standings[0]
 }
 
 // unblocked requires that no block stands between the event's actor and an account.
 func (d *disclosing) unblocked(account string) {
-	blocked, err := d.stranger.feeds.blocked(d.event.ActorID, account)
-	d.require(!blocked, err)
+	b := d.stranger.newBatch(forVisibility, 1)
+	defer b.release()
+	c := &b.reset(1)[0]
+	c.author.id, c.replier.id = account, d.event.ActorID
+	err := b.fetchParties(context.Background())
+	d.require(!c.blockedBetween(), err)
 }
 
-// post requires a post to be there for anyone, and returns its author.
-func (d *disclosing) post(id string) (author string) {
-	post, _, err := d.stranger.post(id)
-	d.require(post != nil, err)
-	if post == nil {
-		return ""
+// post requires a post to be there for anyone, and returns it if it is.
+func (d *disclosing) post(id string) *postCard {
+	c, err := d.stranger.decideOne(context.Background(), forVisibility, candidate{ref: codecs.Ref{PostID: id}})
+	d.require(c.visible, err)
+	if !c.visible {
+		return nil
 	}
-	d.Unlisted = d.Unlisted || post.Visibility == codecs.Unlisted
-	d.unblocked(post.ActorID)
-	return post.ActorID
+	d.Unlisted = d.Unlisted || c.post.Visibility == codecs.Unlisted
+	d.unblocked(c.post.ActorID)
+	return c.post
 }
 
 // visible requires an item, and the post that it is under, to be there for anyone.
 func (d *disclosing) visible(item *posts.Post) {
-	author := d.post(item.ObjectID)
+	post := d.post(item.ObjectID)
 	if item.Verb == codecs.Post {
 		return
 	}
-	seen, _, err := d.stranger.seesReply(item, author)
-	d.require(seen, err)
+	if post != nil {
+		c, err := d.stranger.decideOne(context.Background(), forVisibility, candidate{post: post, reply: new(*item)})
+		d.require(c.visible, err)
+	}
 	d.unblocked(item.ActorID)
 	d.Textless = d.Textless || item.Given&codecs.Redacted != 0
 }
@@ -107,12 +123,8 @@ func (d *disclosing) own(kind codecs.ObjectType, id string) {
 	isOwn := item.ActorID == e.ActorID && (e.Verb == codecs.Edit || item.ActivityID == e.ActivityID)
 	d.require(isOwn, nil)
 	d.visible(&item)
-	if isOwn && kind == codecs.PostObject {
-		author, err := d.stranger.standing(e.ActorID)
-		d.require(true, err)
-		if item.Stands() && !author.silenced {
-			d.Post = &item.Event
-		}
+	if isOwn && kind == codecs.PostObject && item.Stands() && !d.standing(e.ActorID).silenced {
+		d.Post = &item.Event
 	}
 }
 

@@ -19,44 +19,15 @@ type Entry struct {
 	asRead []byte // the post's card's JSON
 }
 
-// entry reads what a ref points to, if it still stands and the viewer may see it. With followed set, the reader must
-// be, or follow, the account that posted or shared.
-func (v viewer) entry(ref codecs.Ref, followed bool) (entry Entry, visible bool, err error) {
-	visible, err = v.read(&entry, ref, followed)
-	return entry, visible, err
-}
-
-// read is [viewer.entry] into a zero entry, which it leaves so unless it reports true.
-func (v viewer) read(entry *Entry, ref codecs.Ref, followed bool) (bool, error) {
-	post, s, err := v.post(ref.PostID)
-	if post == nil {
-		return false, err
+// fill makes the entry of a visible post or share.
+func (e *Entry) fill(c *candidate) {
+	e.Totals, e.asRead = c.post.totals, c.post.json
+	e.Liked, e.Shared = c.reaction&liked != 0, c.reaction&shared != 0
+	if c.reply == nil {
+		e.Event, e.Object = c.post.Event, nil
+	} else {
+		e.Event, e.Object = c.reply.Event, new(c.post.Event)
 	}
-	shown := &post.Event
-	if ref.Sharer != "" {
-		share, err := v.feeds.shares.Get(codecs.Pair(ref.PostID, ref.Sharer))
-		if err != nil {
-			return false, err
-		}
-		var seen bool
-		if seen, s, err = v.seesReply(&share, post.ActorID); !seen {
-			return false, err
-		}
-		shown = &share.Event
-	}
-	// Another id here is a later share, or the post that claimed the id first.
-	current := shown.ActivityID == ref.ActivityID && shown.PublishAt == ref.At
-	if !current || followed && !s.self && !s.follows {
-		return false, nil
-	}
-	liked, shared, err := v.engagement(post)
-	if err != nil {
-		return false, err
-	}
-	if entry.Event, entry.Totals, entry.Liked, entry.Shared, entry.asRead = *shown, post.totals, liked, shared, post.json; ref.Sharer != "" {
-		entry.Object = new(post.Event)
-	}
-	return true, nil
 }
 
 // AppendJSON adds the entry as a JSON object.

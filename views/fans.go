@@ -9,10 +9,10 @@ import (
 	"github.com/freshetfeed/freshet/topology"
 )
 
-// The kinds of fan, in the low bits of a hash of the account's id.
+// The reactions to a post. A list of fans has them in the low bits of a hash of the account's id.
 const (
-	liker uint64 = 1 << iota
-	sharer
+	liked uint64 = 1 << iota
+	shared
 )
 
 // listAfter is how many readers see a post before its fans are listed. That takes a scan, which costs as much as many
@@ -36,48 +36,62 @@ func (f *Feeds) listFans(c *postCard) error {
 	prefix, seen := codecs.Pair(c.ObjectID, ""), 0
 	c.fans.stamps = [2]topology.Stamp{f.likes.Stamp(c.ObjectID), f.shares.Stamp(c.ObjectID)}
 	add := func(key string, kind uint64, stands bool) bool {
-		if seen++; seen <= len(c.fans.hashes) && stands { // Those that were withdrawn count too, which bounds the scan.
+		seen++
+		if seen <= len(c.fans.hashes) && stands { // Those that were withdrawn count too, which bounds the scan.
 			c.fans.hashes[seen-1] = hashOf(key[len(prefix):]) | kind
 		}
 		return seen <= len(c.fans.hashes)
 	}
 	var likesErr, sharesErr error
 	if c.totals.Like > 0 {
-		likesErr = f.likes.Scan(prefix, "", func(key string, like codecs.Switch) bool { return add(key, liker, like.On) })
+		likesErr = f.likes.Scan(prefix, "", func(key string, like codecs.Switch) bool { return add(key, liked, like.On) })
 	}
 	if c.totals.Share > 0 {
-		sharesErr = f.shares.Scan(prefix, "", func(key string, share posts.Post) bool { return add(key, sharer, share.Stands()) })
+		sharesErr = f.shares.Scan(prefix, "", func(key string, share posts.Post) bool { return add(key, shared, share.Stands()) })
 	}
 	err := errors.Join(likesErr, sharesErr)
 	c.fans.listed.Store(err == nil && seen <= len(c.fans.hashes))
 	return err
 }
 
-// engagement returns the reader's part in a post's totals.
-func (v viewer) engagement(c *postCard) (liked, shared bool, err error) {
-	total := c.totals.Like + c.totals.Share
-	if v.reader == "" || total == 0 {
-		return false, false, nil
-	} else if total <= len(c.fans.hashes) && c.fans.due() {
-		if err := v.feeds.listFans(c); err != nil {
-			return false, false, err
+// reactionOf returns what a reader has done about a post, if the card can tell.
+func (c *postCard) reactionOf(reader *readerCard) (bits uint64, known bool) {
+	if c.totals.Like+c.totals.Share == 0 {
+		return 0, true
+	}
+	if !c.fans.listed.Load() {
+		return 0, false
+	}
+	for _, fan := range c.fans.hashes {
+		if fan&^tieBits == reader.hash {
+			bits |= fan & tieBits
 		}
 	}
-	if c.fans.listed.Load() {
-		for _, fan := range c.fans.hashes {
-			liked, shared = liked || fan == v.card.hash|liker, shared || fan == v.card.hash|sharer
+	return bits, true
+}
+
+// reaction looks up what a reader has done about a post. It also lists the post's fans, once that is worth it.
+func (f *Feeds) reaction(reader string, c *postCard) (bits uint64, _ error) {
+	if c.totals.Like+c.totals.Share <= len(c.fans.hashes) && c.fans.due() {
+		if err := f.listFans(c); err != nil {
+			return 0, err
 		}
-		return liked, shared, nil
 	}
 	if c.totals.Like > 0 {
-		var like codecs.Switch
-		like, err = v.feeds.likes.Get(codecs.Pair(c.ObjectID, v.reader))
-		liked = like.On
+		like, err := f.likes.Get(codecs.Pair(c.ObjectID, reader))
+		if err != nil {
+			return 0, err
+		}
+		if like.On {
+			bits |= liked
+		}
 	}
-	if c.totals.Share > 0 && err == nil {
-		var share posts.Post
-		share, err = v.feeds.shares.Get(codecs.Pair(c.ObjectID, v.reader))
-		shared = share.Stands()
+	if c.totals.Share == 0 {
+		return bits, nil
 	}
-	return liked, shared, err
+	share, err := f.shares.Get(codecs.Pair(c.ObjectID, reader))
+	if share.Stands() {
+		bits |= shared
+	}
+	return bits, err
 }

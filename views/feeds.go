@@ -76,6 +76,7 @@ type Feeds struct {
 
 	settled atomic.Int64 // everything below this offset of the inbox shows on every read
 	syncs   atomic.Int64 // see Syncs
+	fetcher fetcher
 	cleared clearance
 	upgrade *upgrade
 	hot     HotLists // nil on a server without them
@@ -96,7 +97,7 @@ type Feeds struct {
 // Open returns the feeds of a running topology. They are right once [Feeds.Sync] has returned for the first time.
 func Open(ctx context.Context, host topology.Host, c processors.Config, log *slog.Logger) (*Feeds, error) {
 	f := &Feeds{host: host, cache: c.Cache, index: c.Index, push: c.Push, log: log, upgrade: newUpgrade(c.Upgrade)}
-	f.wait = c.Wait
+	f.fetcher, f.wait = localFetcher{f}, c.Wait
 	if f.wait == nil {
 		f.wait = host.Sync
 	}

@@ -130,31 +130,40 @@ func (f *Feeds) RankedPage(ctx context.Context, r Ranking, q Query) (Page, error
 	if err != nil {
 		return Page{}, err
 	}
-	v, err := f.viewer(q.Reader, "")
+	v, err := f.viewer(ctx, q.Reader, "")
 	if err != nil {
 		return Page{}, err
 	}
 	v.discovering = true
-	page := Page{Members: order.members, Entries: q.room(limit + 1)[:0], EntryMembers: make([]string, 0, limit)}
-	for _, place := range order.places[min(at.next, len(order.places)):] {
-		entry := &page.Entries[:len(page.Entries)+1][len(page.Entries)]
-		*entry = Entry{}
-		visible, err := v.read(entry, place.Ref, false)
-		if visible && r.Keep != nil {
-			visible, err = r.Keep(entry)
+	b := v.newBatch(forEntries, limit+1)
+	defer b.release()
+	places, entries := order.places[min(at.next, len(order.places)):], q.room(limit+1)
+	members, goesOn := make([]string, 0, limit), false
+	var keepErr error
+	err = b.each(ctx, len(places), func(i int) codecs.Ref { return places[i].Ref }, func(i int, c *candidate) (taken, more bool) {
+		entry := &entries[len(members)]
+		taken = c.visible
+		if taken {
+			entry.fill(c)
 		}
-		switch {
-		case err != nil:
-			return Page{}, err
-		case visible && len(page.Entries) == limit:
-			body, _ := bookmarkCodec.Append(nil, at)
-			page.Cursor = f.cursors.seal(scope, body)
-			f.keep(ctx, order, at.minute())
-			return page, nil
-		case visible:
-			page.Entries, page.EntryMembers = page.Entries[:len(page.Entries)+1], append(page.EntryMembers, place.Extra)
+		if taken && r.Keep != nil {
+			taken, keepErr = r.Keep(entry)
 		}
-		at.next++
+		if taken && len(members) == limit {
+			at.next, goesOn = at.next+i, true
+		} else if taken {
+			members = append(members, places[i].Extra)
+		}
+		return taken, !goesOn && keepErr == nil
+	})
+	if err := cmp.Or(err, keepErr); err != nil {
+		return Page{}, err
+	}
+	page := Page{Members: order.members, Entries: entries[:len(members)], EntryMembers: members}
+	if goesOn {
+		body, _ := bookmarkCodec.Append(nil, at)
+		page.Cursor = f.cursors.seal(scope, body)
+		f.keep(ctx, order, at.minute())
 	}
 	return page, nil
 }

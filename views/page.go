@@ -26,12 +26,11 @@ type Query struct {
 	Room []Entry
 }
 
-// room returns n zero entries.
+// room returns n entries to be filled.
 func (q Query) room(n int) []Entry {
 	if len(q.Room) < n {
 		return make([]Entry, n)
 	}
-	clear(q.Room[:n])
 	return q.Room[:n]
 }
 
@@ -84,10 +83,9 @@ type refSource func(ctx context.Context, after codecs.Ref, n int, barred barred)
 // feed says what a page is made of.
 type feed struct {
 	// name ties cursors to the feed.
-	name   string
-	source refSource
-	// followed asks that the reader be, or follow, the account that posted or shared.
-	followed bool
+	name    string
+	source  refSource
+	purpose purpose
 	// choose, if set, is asked whether to take each visible entry, and whether the feed goes on after it.
 	choose func(*Entry) (take, more bool)
 }
@@ -110,6 +108,8 @@ func (v viewer) page(ctx context.Context, feed feed, q Query) (page Page, err er
 		}
 	}
 	entries, taken := q.room(q.Limit+1), 0
+	b := v.newBatch(feed.purpose, q.Limit+2) // The spare one saves a second round if a single ref is refused.
+	defer b.release()
 	var barred barred
 	for n := q.Limit + 2; ; n = min(4*n, maxRound) {
 		refs, last, err := feed.source(ctx, after, n, barred)
@@ -117,34 +117,35 @@ func (v viewer) page(ctx context.Context, feed feed, q Query) (page Page, err er
 			return Page{}, err
 		}
 		v.feeds.Examined.Add(int64(len(refs)))
-		var refused []codecs.Ref
-		for _, after = range refs {
-			take, err := v.read(&entries[taken], after, feed.followed)
-			if err != nil {
-				return Page{}, err
+		refused := make([]string, 0, 8) // the accounts behind the refs that are refused
+		err = b.each(ctx, len(refs), func(i int) codecs.Ref { return refs[i] }, func(_ int, c *candidate) (take, more bool) {
+			if !c.visible {
+				refused = append(refused, c.post.ActorID, c.ref.Sharer)
+				return false, true
 			}
-			more := true
-			if !take {
-				refused = append(refused, after)
-			} else if feed.choose != nil {
+			entries[taken].fill(c)
+			take, more = true, true
+			if feed.choose != nil {
 				take, more = feed.choose(&entries[taken])
 			}
-			switch {
-			case take && taken == q.Limit:
-				return Page{Entries: entries[:taken:taken], Cursor: v.feeds.cursors.sign(scope, entries[taken-1].Ref(), time.Now())}, nil
-			case take:
+			if take {
 				taken++
-			default:
-				entries[taken] = Entry{}
 			}
-			if !more {
-				return Page{Entries: entries[:taken]}, nil
-			}
-		}
-		if last {
+			more = more && taken <= q.Limit
+			last = last || !more
+			return take, more
+		})
+		switch {
+		case err != nil:
+			return Page{}, err
+		case taken > q.Limit:
+			return Page{Entries: entries[:q.Limit:q.Limit], Cursor: v.feeds.cursors.sign(scope, entries[q.Limit-1].Ref(), time.Now())}, nil
+		case last:
 			return Page{Entries: entries[:taken]}, nil
+		case len(refs) > 0:
+			after = refs[len(refs)-1]
 		}
-		if err := barred.add(v, refused); err != nil {
+		if err := barred.add(ctx, v, refused); err != nil {
 			return Page{}, err
 		}
 	}
@@ -168,28 +169,28 @@ func (f *Feeds) Profile(ctx context.Context, actor string, q Query) (Page, error
 	if err := CheckID("actorId", actor); err != nil {
 		return Page{}, err
 	}
-	v, err := f.viewer(q.Reader, actor)
+	v, err := f.viewer(ctx, q.Reader, actor)
 	if err != nil {
 		return Page{}, err
 	}
-	s, err := v.standing(actor)
+	s, err := v.standings(ctx, actor)
 	if err != nil {
 		return Page{}, err
 	}
 	source := refSource(nothing)
-	switch allowed := search.AllAudiences &^ s.barred(); {
+	switch allowed := search.AllAudiences &^ s[0].barred(); {
 	case allowed == search.Shared && q.Reader != "": // The account is protected.
 		source = f.searched(search.Query{Actors: []string{actor}, Allowed: allowed, Terms: []string{search.SharedFrom(q.Reader)}})
 	case allowed&^search.Shared != 0:
 		source = f.searched(search.Query{Actors: []string{actor}, Allowed: allowed})
 	}
-	return v.page(ctx, feed{name: codecs.Pair("profile", actor), source: source}, q)
+	return v.page(ctx, feed{name: codecs.Pair("profile", actor), source: source, purpose: forEntries}, q)
 }
 
 // IndexPage returns a page of the entries that a query finds in the search index, newest first, as a reader, who may be empty,
 // sees them. It leaves out unlisted posts. The name ties cursors to the query, so different queries need different names.
 func (f *Feeds) IndexPage(ctx context.Context, name string, wanted search.Query, q Query) (Page, error) {
-	v, err := f.viewer(q.Reader, "")
+	v, err := f.viewer(ctx, q.Reader, "")
 	if err != nil {
 		return Page{}, err
 	}
@@ -198,5 +199,5 @@ func (f *Feeds) IndexPage(ctx context.Context, name string, wanted search.Query,
 	if wanted.Actors != nil && len(wanted.Actors) == 0 {
 		source = nothing
 	}
-	return v.page(ctx, feed{name: name, source: source}, q)
+	return v.page(ctx, feed{name: name, source: source, purpose: forEntries}, q)
 }

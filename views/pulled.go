@@ -115,8 +115,11 @@ func (t *timeline) followedAndPulled() ([]string, error) {
 		return len(pulled) <= t.card.following+1
 	})
 	candidates, qualifies := pulled, func(author string) (bool, error) {
-		tie, err := t.tie(author, hashOf(author))
-		return tie&follows != 0 || author == t.reader, err
+		if t.card.ties != nil {
+			return t.card.tieTo(hashOf(author))&follows != 0 || author == t.reader, nil
+		}
+		tie, err := t.ties.Get(codecs.Pair(t.reader, author))
+		return tie.Follow.On || author == t.reader, err
 	}
 	if err == nil && len(pulled) > t.card.following+1 {
 		candidates, err = graph.Followed(t.ties, t.reader, nil)

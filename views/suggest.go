@@ -2,6 +2,7 @@ package views
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -42,30 +43,31 @@ func (f *Feeds) RecentRefs(ctx context.Context) ([]codecs.Ref, error) {
 
 // suggest returns up to n hot or recent posts by others that are not among some entries. A timeline is right without
 // them, so a store that fails only makes them fewer.
-func (f *Feeds) suggest(ctx context.Context, reader string, entries []Entry, n int) (suggested []Entry) {
-	ctx, cancel := context.WithTimeout(ctx, suggestTimeout)
+func (v viewer) suggest(ctx context.Context, entries []Entry, n int) (suggested []Entry) {
+	listCtx, cancel := context.WithTimeout(ctx, suggestTimeout)
 	defer cancel()
-	v, err := f.viewer(reader, "")
-	if err != nil {
-		return nil
-	}
-	for _, source := range []func(context.Context) ([]codecs.Ref, error){f.HotRefs, f.RecentRefs} {
-		refs, err := source(ctx)
-		if err != nil {
-			f.log.Debug("leaving out suggestions", "error", err)
+	b := v.newBatch(forEntries, n)
+	defer b.release()
+	visit := func(_ int, c *candidate) (taken, more bool) {
+		same := func(e Entry) bool { return e.ObjectID == c.ref.PostID }
+		if !c.visible || c.author.id == v.reader || slices.ContainsFunc(entries, same) || slices.ContainsFunc(suggested, same) {
+			return false, true
 		}
-		for _, ref := range refs {
-			same := func(e Entry) bool { return e.ObjectID == ref.PostID }
-			if slices.ContainsFunc(entries, same) || slices.ContainsFunc(suggested, same) {
-				continue
-			}
-			entry, visible, _ := v.entry(ref, false)
-			if frozen, err := f.Frozen(ref.PostID); !visible || frozen || err != nil || entry.ActorID == reader {
-				continue
-			}
-			if suggested = append(suggested, entry); len(suggested) == n {
-				return suggested
-			}
+		if frozen, err := v.feeds.Frozen(c.ref.PostID); frozen || err != nil {
+			return false, true
+		}
+		suggested = append(suggested, Entry{})
+		suggested[len(suggested)-1].fill(c)
+		return true, len(suggested) < n
+	}
+	for _, list := range []func(context.Context) ([]codecs.Ref, error){v.feeds.HotRefs, v.feeds.RecentRefs} {
+		refs, listErr := list(listCtx)
+		err := b.each(ctx, len(refs), func(i int) codecs.Ref { return refs[i] }, visit)
+		if err := errors.Join(listErr, err); err != nil {
+			v.feeds.log.Debug("leaving out suggestions", "error", err)
+		}
+		if len(suggested) == n {
+			break
 		}
 	}
 	return suggested

@@ -23,12 +23,12 @@ func (f *Feeds) Timeline(ctx context.Context, q Query) (Page, error) {
 	if err != nil {
 		return Page{}, err
 	}
-	state, err := f.readerState(q.Reader)
+	state, err := f.readerState(ctx, q.Reader)
 	if err != nil {
 		return Page{}, err
 	}
 	v, t := state.viewer, &timeline{Feeds: f, readerState: state, cached: state.token != "" && !f.pushes.Held()}
-	wanted := feed{name: "timeline", source: t.next, followed: true}
+	wanted := feed{name: "timeline", source: t.next, purpose: forTimeline}
 	if q.Since != "" {
 		wanted.name, wanted.choose = refresh.name(), refresh.isNews
 	}
@@ -49,7 +49,7 @@ func (f *Feeds) Timeline(ctx context.Context, q Query) (Page, error) {
 		return page, nil
 	}
 	if limit, _ := q.size(); q.Since == "" && len(page.Entries) < limit {
-		page.Suggested = f.suggest(ctx, q.Reader, page.Entries, limit-len(page.Entries))
+		page.Suggested = v.suggest(ctx, page.Entries, limit-len(page.Entries))
 	}
 	page.Refresh, err = refresh.token(f.cursors, q.Reader, page.Entries)
 	return page, err
@@ -66,8 +66,8 @@ type readerState struct {
 	pulls bool
 }
 
-func (f *Feeds) readerState(reader string) (readerState, error) {
-	v, err := f.viewer(reader, "")
+func (f *Feeds) readerState(ctx context.Context, reader string) (readerState, error) {
+	v, err := f.viewer(ctx, reader, "")
 	if err != nil {
 		return readerState{}, err
 	}
@@ -80,19 +80,19 @@ func (f *Feeds) readerState(reader string) (readerState, error) {
 }
 
 // CacheToken returns the token that a reader's cached timeline must have been filled for, or "" if the reader is not pushed to.
-func (f *Feeds) CacheToken(reader string) (string, error) {
-	state, err := f.readerState(reader)
+func (f *Feeds) CacheToken(ctx context.Context, reader string) (string, error) {
+	state, err := f.readerState(ctx, reader)
 	return state.token, err
 }
 
 // InTimeline reports whether a reader's timeline shows an entry, provided that the cache or the index offers its ref.
-func (f *Feeds) InTimeline(reader string, ref codecs.Ref) (bool, error) {
-	v, err := f.viewer(reader, "")
+func (f *Feeds) InTimeline(ctx context.Context, reader string, ref codecs.Ref) (bool, error) {
+	v, err := f.viewer(ctx, reader, "")
 	if err != nil {
 		return false, err
 	}
-	_, shown, err := v.entry(ref, true)
-	return shown, err
+	c, err := v.decideOne(ctx, forTimeline, candidate{ref: ref})
+	return c.visible, err
 }
 
 // timeline is the source of one page's refs.

@@ -1,6 +1,8 @@
 package views
 
 import (
+	"context"
+
 	"github.com/freshetfeed/freshet/codecs"
 	"github.com/freshetfeed/freshet/processors/posts"
 	"github.com/freshetfeed/freshet/stores/search"
@@ -51,99 +53,69 @@ type viewer struct {
 	caughtUp bool
 }
 
-func (f *Feeds) viewer(reader, opened string) (v viewer, err error) {
-	if v = (viewer{feeds: f, reader: reader, opened: opened}); reader != "" {
-		v.card, err = f.cards.readers.get(reader)
+func (f *Feeds) viewer(ctx context.Context, reader, opened string) (v viewer, err error) {
+	v = viewer{feeds: f, reader: reader, opened: opened}
+	if reader != "" {
+		v.card, err = f.fetcher.reader(ctx, reader)
 	}
 	return v, err
 }
 
-func (v viewer) standing(other string) (standing, error) {
-	account, err := v.feeds.cards.accounts.get(other)
-	if err != nil {
-		return standing{}, err
-	}
-	return v.standingOf(other, account)
+// stands reports whether a post, comment or share is there for anyone to see.
+func (v *viewer) stands(item *posts.Post) bool {
+	return item.Stands() && (v.caughtUp || v.feeds.cleared.covers(&item.Event))
 }
 
-func (v viewer) standingOf(other string, account *accountCard) (standing, error) {
-	s := standing{self: v.reader == other, protected: account.protected, silenced: account.silenced}
-	if v.reader == "" || s.self {
-		return s, nil
+func (v *viewer) standingOf(p *party) standing {
+	return standing{
+		self: p.id == v.reader, follows: p.out&follows != 0, blocked: (p.out|p.in)&blocks != 0, muted: p.out&mutes != 0 && p.id != v.opened,
+		protected: p.card.protected, silenced: p.card.silenced,
 	}
-	tie, err := v.tie(other, account.hash)
-	s.follows, s.blocked, s.muted = tie&follows != 0, tie&blocks != 0, tie&mutes != 0 && other != v.opened
-	if err != nil || !account.blocker {
-		return s, err
-	}
-	theirs, err := v.feeds.ties.Get(codecs.Pair(other, v.reader))
-	s.blocked = s.blocked || theirs.Block.On
-	return s, err
 }
 
-// blocked reports whether either of two accounts blocks the other.
-func (f *Feeds) blocked(one, other string) (bool, error) {
-	for _, pair := range [2][2]string{{one, other}, {other, one}} {
-		account, err := f.cards.accounts.get(pair[0])
-		if err != nil {
-			return false, err
-		}
-		if !account.blocker {
-			continue
-		}
-		if tie, err := f.ties.Get(codecs.Pair(pair[0], pair[1])); tie.Block.On || err != nil {
-			return tie.Block.On, err
+// maySee applies the rule to a candidate's post, and then to its share or comment. With followed set, the reader must also be,
+// or follow, the account that posted or shared.
+func (v *viewer) maySee(c *candidate, followed bool) bool {
+	s := v.standingOf(&c.author)
+	if !s.maySee(&c.post.Post) {
+		return false
+	}
+	if c.reply != nil {
+		readsOwnPost := s.self
+		s = v.standingOf(&c.replier)
+		s.protected = s.protected && !readsOwnPost
+		if !s.maySee(c.reply) || c.blockedBetween() {
+			return false
 		}
 	}
-	return false, nil
+	return !followed || s.self || s.follows
 }
 
-func (v viewer) cleared(item *posts.Post) bool {
-	return v.caughtUp || v.feeds.cleared.covers(&item.Event)
-}
-
-// seesReply applies the rule to a comment or a share under a post that the viewer may see, and returns its actor's
-// standing. The reply may be the zero one.
-func (v viewer) seesReply(reply *posts.Post, postAuthor string) (bool, standing, error) {
-	if !reply.Stands() || !v.cleared(reply) {
-		return false, standing{}, nil
-	}
-	s, err := v.standing(reply.ActorID)
-	s.protected = s.protected && v.reader != postAuthor
-	if err != nil || !s.maySee(reply) {
-		return false, s, err
-	}
-	blocked, err := v.feeds.blocked(reply.ActorID, postAuthor)
-	return err == nil && !blocked, s, err
-}
-
-// post returns a post and its author's standing if the viewer may see it, and otherwise nil.
-func (v viewer) post(id string) (*postCard, standing, error) {
-	c, err := v.feeds.cards.posts.get(id)
-	if err != nil || !c.Stands() || !v.cleared(&c.Post) || v.discovering && c.Visibility == codecs.Unlisted {
-		return nil, standing{}, err
-	}
-	author, err := v.feeds.authorOf(c)
-	if err != nil {
-		return nil, standing{}, err
-	}
-	s, err := v.standingOf(c.ActorID, author)
-	if err != nil || !s.maySee(&c.Post) {
-		return nil, s, err
-	}
-	return c, s, nil
-}
+// blockedBetween reports whether the author blocks the replier, or the reverse.
+func (c *candidate) blockedBetween() bool { return (c.between[0]|c.between[1])&blocks != 0 }
 
 // VisiblePost returns a post, as last edited, if a reader may see it. An empty reader sees only public and unlisted posts. A route
 // that an extension adds must pass every post that it shows through this, and must not change its tags or embedding in place.
 func (f *Feeds) VisiblePost(reader, postID string) (codecs.Event, bool, error) {
-	v, err := f.viewer(reader, "")
+	var post codecs.Event
+	visible := false
+	err := f.VisiblePosts(context.Background(), reader, []string{postID}, func(_ int, found *codecs.Event) bool {
+		post, visible = *found, true
+		return false
+	})
+	return post, visible, err
+}
+
+// VisiblePosts is [Feeds.VisiblePost] for many posts, which it fetches in batches. It visits those that the reader may see, in
+// order and with their index in ids, until visit returns false. visit must not change the post.
+func (f *Feeds) VisiblePosts(ctx context.Context, reader string, ids []string, visit func(i int, post *codecs.Event) (more bool)) error {
+	v, err := f.viewer(ctx, reader, "")
 	if err != nil {
-		return codecs.Event{}, false, err
+		return err
 	}
-	c, _, err := v.post(postID)
-	if c == nil {
-		return codecs.Event{}, false, err
-	}
-	return c.Event, true, nil
+	b := v.newBatch(forVisibility, DefaultLimit) // Nothing counts as taken, so each batch is twice the last.
+	defer b.release()
+	return b.each(ctx, len(ids), func(i int) codecs.Ref { return codecs.Ref{PostID: ids[i]} }, func(i int, c *candidate) (taken, more bool) {
+		return false, !c.visible || visit(i, &c.post.Event)
+	})
 }

@@ -121,7 +121,7 @@ func (f *Feeds) fill(ctx context.Context, readers []string) error {
 func (f *Feeds) coldTokens(ctx context.Context, readers []string) (tokens map[string]string, failure error) {
 	tokens = map[string]string{}
 	for _, reader := range readers {
-		state, err := f.readerState(reader)
+		state, err := f.readerState(ctx, reader)
 		if err != nil {
 			return nil, err
 		}

@@ -72,7 +72,7 @@ func (t *Tools) Explain(ctx context.Context, reader, postID string) (e Explanati
 func (t *Tools) explainEntry(ctx context.Context, e *Explanation, reader string, ref codecs.Ref, account, did string) error {
 	status, statusErr := t.statuses.Get(account)
 	out, in, tiesErr := t.tiesBetween(reader, account)
-	shown, err := t.feeds.InTimeline(reader, ref)
+	shown, err := t.feeds.InTimeline(ctx, reader, ref)
 	if err := errors.Join(statusErr, tiesErr, err); err != nil {
 		return err
 	}
@@ -128,7 +128,7 @@ func (t *Tools) sourceOf(ctx context.Context, reader, author string, ref codecs.
 
 // cachedBy reports whether a reader has a valid cache that has an entry, and whether it reaches back that far.
 func (t *Tools) cachedBy(ctx context.Context, reader string, ref codecs.Ref) (has, reaches bool) {
-	token, _ := t.feeds.CacheToken(reader)
+	token, _ := t.feeds.CacheToken(ctx, reader)
 	cached, _, _ := t.cache.Read(ctx, reader, token, justBefore(ref), 1) // Without them, reads use the index.
 	return slices.Contains(cached.Refs, ref), cached.Whole || len(cached.Refs) > 0
 }

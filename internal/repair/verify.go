@@ -201,7 +201,7 @@ func (t *Tools) verifyIndex(ctx context.Context, entries map[string][]codecs.Ref
 
 // verifyCache returns the entries that a reader's cache and the pulled authors lack, as far back as the cache reaches.
 func (t *Tools) verifyCache(ctx context.Context, reader string, entries map[string][]codecs.Ref, verdict *Verdict) (missing []codecs.Ref, _ error) {
-	token, err := t.feeds.CacheToken(reader)
+	token, err := t.feeds.CacheToken(ctx, reader)
 	if err != nil || token == "" {
 		return nil, err
 	}
@@ -226,14 +226,14 @@ func (t *Tools) verifyCache(ctx context.Context, reader string, entries map[stri
 			if err != nil {
 				return nil, err
 			}
-			if visible, err := t.feeds.InTimeline(reader, ref); err != nil {
+			if visible, err := t.feeds.InTimeline(ctx, reader, ref); err != nil {
 				return nil, err
 			} else if visible && !pulled {
 				missing = append(missing, ref)
 			}
 		}
 	}
-	if now, err := t.feeds.CacheToken(reader); err != nil || now != token { // A new follow has outdated the cache.
+	if now, err := t.feeds.CacheToken(ctx, reader); err != nil || now != token { // A new follow has outdated the cache.
 		return nil, err
 	}
 	return missing, nil

@@ -89,7 +89,7 @@ func (l *Lists) hotList(ctx context.Context, q hotQuery) (hotList, error) {
 			if err != nil {
 				return list, err
 			}
-			scores, err := l.shown(places, q.perAuthor)
+			scores, err := l.shown(ctx, places, q.perAuthor)
 			if err != nil {
 				return list, err
 			}
@@ -109,25 +109,23 @@ func newHotList(q hotQuery, scores hotScores) (list hotList, err error) {
 }
 
 // shown returns the first places that anyone may see.
-func (l *Lists) shown(places []hot.Place, perAuthor int) (hotScores, error) {
+func (l *Lists) shown(ctx context.Context, places []hot.Place, perAuthor int) (hotScores, error) {
 	scores := hotScores{halfLife: l.state.HalfLife}
 	taken := map[string]int{}
-	for i := 0; i < len(places) && len(scores.places) < Places; i++ {
+	ids := make([]string, len(places))
+	for i := range places {
+		ids[i] = places[i].Ref.PostID
+	}
+	err := l.feeds.VisiblePosts(ctx, "", ids, func(i int, post *codecs.Event) (more bool) {
 		p := &places[i]
-		if perAuthor > 0 && taken[p.Author] == perAuthor {
-			continue
-		}
-		post, visible, err := l.feeds.VisiblePost("", p.Ref.PostID)
-		if err != nil {
-			return scores, err
-		}
-		if visible && post.Ref() == p.Ref {
+		if post.Ref() == p.Ref && (perAuthor <= 0 || taken[p.Author] < perAuthor) {
 			taken[p.Author]++
 			scores.clock = p.Clock
 			scores.places = append(scores.places, hotPlace{p.Ref, l.state.Engagement(&p.Tally), p.Counts()})
 		}
-	}
-	return scores, nil
+		return len(scores.places) < Places
+	})
+	return scores, err
 }
 
 // Refs returns the global hot list, best first. Callers share the slice, and must not change it.

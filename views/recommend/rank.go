@@ -54,7 +54,7 @@ func (e *Engine) rank(ctx context.Context, id string, weights Weights) ([]views.
 	for _, sources := range [][]Source{e.sources, fillers} {
 		if len(pool) < Places && err == nil {
 			e.recall(ctx, reader, sources, weights, &all)
-			pool, surplus, err = e.filter(id, &all)
+			pool, surplus, err = e.filter(ctx, id, &all)
 		}
 	}
 	if pool = append(pool, surplus[:min(len(surplus), Places-len(pool))]...); err == nil {
@@ -101,27 +101,31 @@ func (e *Engine) recall(ctx context.Context, reader *Reader, sources []Source, w
 }
 
 // filter returns the allowed posts of highest personal score. Those beyond their author's share are the surplus.
-func (e *Engine) filter(reader string, all *recalled) (pool, surplus []*candidate, _ error) {
+func (e *Engine) filter(ctx context.Context, reader string, all *recalled) (pool, surplus []*candidate, _ error) {
+	best := all.Best(len(all.Items))
+	ids := make([]string, len(best))
+	for i, item := range best {
+		ids[i] = item.ID
+	}
 	taken := map[string]int{}
-	for _, item := range all.Best(len(all.Items)) {
-		post, ok, err := e.feeds.VisiblePost(reader, item.ID)
-		if ok {
-			ok, err = e.allowed(reader, &post)
-		}
-		if err != nil {
-			return nil, nil, err
-		} else if !ok {
-			continue
+	var filterErr error
+	err := e.feeds.VisiblePosts(ctx, reader, ids, func(i int, post *codecs.Event) (more bool) {
+		var allowed bool
+		allowed, filterErr = e.allowed(reader, post)
+		if !allowed || filterErr != nil {
+			return filterErr == nil
 		}
 		c := &candidate{author: post.ActorID}
-		c.Ref, c.Extra = post.Ref(), members{item.Score, all.reasons[all.Place(item.ID)]}
-		if taken[c.author]++; taken[c.author] > perAuthor {
+		c.Ref, c.Extra = post.Ref(), members{best[i].Score, all.reasons[all.Place(ids[i])]}
+		taken[c.author]++
+		if taken[c.author] > perAuthor {
 			surplus = append(surplus, c)
-		} else if pool = append(pool, c); len(pool) == Places {
-			break
+		} else {
+			pool = append(pool, c)
 		}
-	}
-	return pool, surplus, nil
+		return len(pool) < Places
+	})
+	return pool, surplus, cmp.Or(err, filterErr)
 }
 
 // score turns personal scores into final ones. Each term is from 0 to 1 before its weight.
