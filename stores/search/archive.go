@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -123,14 +124,13 @@ func (e *elastic) put(ctx context.Context, s shelf, period string, until time.Ti
 
 // deleteMatching deletes the rows that a query matches. Not every server has _delete_by_query.
 func (e *elastic) deleteMatching(ctx context.Context, index, query string) error {
-	search, body := e.api.Search, fmt.Sprintf(`{"size":%d,"_source":false,"query":%s}`, maxResults, query)
+	body := fmt.Appendf(nil, `{"size":%d,"_source":false,"query":%s}`, maxResults, query)
 	for {
 		result, err := answer[struct {
 			Hits struct {
 				Hits []action `json:"hits"`
 			} `json:"hits"`
-		}](search(search.WithContext(ctx), search.WithIndex(index), search.WithBody(strings.NewReader(body)),
-			search.WithAllowPartialSearchResults(false), search.WithFilterPath("hits.hits._id")))
+		}](e.send(ctx, http.MethodPost, index+"/_search", params{"allow_partial_search_results": "false", "filter_path": "hits.hits._id"}, body))
 		if err != nil {
 			return err
 		}
@@ -150,7 +150,7 @@ func (e *elastic) deleteMatching(ctx context.Context, index, query string) error
 // changeArchive returns once some operations show in searches.
 func (e *elastic) changeArchive(ctx context.Context, index string, operations [][]byte) error {
 	return e.inParts(operations, func(from, to int) error {
-		outcomes, err := e.bulk(ctx, index, operations[from:to], e.api.Bulk.WithRefresh("true"))
+		outcomes, err := e.bulk(ctx, index, operations[from:to], params{"refresh": "true"})
 		for _, o := range outcomes {
 			if len(o.Error) > 0 {
 				return errorOf(o.Status, o.Error)
@@ -161,16 +161,16 @@ func (e *elastic) changeArchive(ctx context.Context, index string, operations []
 }
 
 func (e *elastic) get(ctx context.Context, s shelf, period string) (rows []jsontext.Value, _ error) {
-	search := e.api.Search
-	query := fmt.Sprintf(`{"size":%d,"sort":["place"],"query":{"term":{"period":%q}}}`, MaxRows, period)
+	query := fmt.Appendf(nil, `{"size":%d,"sort":["place"],"query":{"term":{"period":%q}}}`, MaxRows, period)
 	result, err := answer[struct {
 		Hits struct {
 			Hits []struct {
 				Source jsontext.Value `json:"_source"`
 			} `json:"hits"`
 		} `json:"hits"`
-	}](search(search.WithContext(ctx), search.WithIndex(e.archiveIndex(s)), search.WithIgnoreUnavailable(true),
-		search.WithAllowPartialSearchResults(false), search.WithBody(strings.NewReader(query)), search.WithFilterPath("hits.hits._source")))
+	}](e.send(ctx, http.MethodPost, e.archiveIndex(s)+"/_search", params{
+		"ignore_unavailable": "true", "allow_partial_search_results": "false", "filter_path": "hits.hits._source",
+	}, query))
 	for _, hit := range result.Hits.Hits {
 		rows = append(rows, hit.Source)
 	}

@@ -3,31 +3,25 @@ package search
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
 
-	"github.com/blevesearch/bleve/v2"
 	"github.com/blevesearch/bleve/v2/analysis"
 	"github.com/blevesearch/bleve/v2/document"
-	"github.com/blevesearch/bleve/v2/index/scorch"
 	index "github.com/blevesearch/bleve_index_api"
 
 	"github.com/freshetfeed/freshet/codecs"
 )
 
-var idKey = []byte("id")
-
 type embedded struct {
 	root, dir string
 	path      string // of the index that is open, in dir
-	index     bleve.Index
+	store     *store
 	written   expected // the checkpoints that the index must hold
 
 	mu       sync.Mutex
@@ -47,33 +41,15 @@ func generationDir(root string, generation int) string {
 func (b *embedded) Open(_ context.Context, lineage string) (id string, err error) {
 	b.path = filepath.Join(b.dir, format+"-"+lineage)
 	b.released.L, b.writing = &b.mu, map[string]bool{}
-	b.index, id = openBleve(b.path)
-	if b.index != nil {
-		return id, nil
+	opened := existingStore(b.path)
+	if opened == nil {
+		opened, err = newStore(b.path)
 	}
-	if err := os.RemoveAll(b.path); err != nil {
+	if err != nil {
 		return "", err
 	}
-	created, err := bleve.New(b.path, bleve.NewIndexMapping())
-	if err != nil {
-		return "", fmt.Errorf("create the search index: %w", err)
-	}
-	b.index, id = created, rand.Text()
-	return id, created.SetInternal(idKey, []byte(id))
-}
-
-// openBleve returns an index with its id, or nil if it is missing, damaged or discarded.
-func openBleve(path string) (bleve.Index, string) {
-	opened, err := bleve.Open(path)
-	if err != nil {
-		return nil, ""
-	}
-	id, _ := opened.GetInternal(idKey)
-	if id == nil {
-		_ = opened.Close()
-		return nil, ""
-	}
-	return opened, string(id)
+	b.store = opened
+	return opened.id, nil
 }
 
 // Write keeps a checkpoint as the version of a tombstone.
@@ -92,18 +68,19 @@ func (b *embedded) Write(ctx context.Context, docs []Doc) (map[int]error, error)
 func (b *embedded) write(docs []Doc) error {
 	b.claim(docs, true)
 	defer b.claim(docs, false)
-	reader, err := b.reader()
+	reader, err := b.store.reader()
 	if err != nil {
 		return err
 	}
-	batch, versions := b.index.NewBatch(), make(map[string]int64, len(docs))
+	batch, versions := index.NewBatch(), make(map[string]int64, len(docs))
 	for _, d := range docs {
 		version, known := versions[d.Key]
 		if !known {
 			version, err = storedVersion(reader, d.Key)
 		}
 		if err == nil && d.Version >= version {
-			versions[d.Key], err = d.Version, batch.IndexAdvanced(b.document(d))
+			versions[d.Key] = d.Version
+			batch.Update(b.document(d))
 		}
 		if err != nil {
 			break
@@ -112,20 +89,7 @@ func (b *embedded) write(docs []Doc) error {
 	if err := errors.Join(err, reader.Close()); err != nil {
 		return err
 	}
-	return b.index.Batch(batch)
-}
-
-// reader returns a snapshot of the index, which the caller must close.
-func (b *embedded) reader() (index.IndexReader, error) {
-	advanced, err := b.index.Advanced()
-	if err != nil {
-		return nil, err
-	}
-	snapshot, err := advanced.Reader()
-	if snapshot == (*scorch.IndexSnapshot)(nil) { // That is all that bleve says of an index that has been closed.
-		return nil, bleve.ErrorIndexClosed
-	}
-	return snapshot, err
+	return b.store.apply(batch)
 }
 
 // claim keeps two writes of one key, as by the sink and a replay, from both passing the check of versions.
@@ -183,8 +147,8 @@ func (spaced) Analyze(text []byte) (tokens analysis.TokenStream) {
 }
 
 func (b *embedded) Close() error {
-	if b.index == nil {
+	if b.store == nil {
 		return nil
 	}
-	return b.index.Close()
+	return b.store.close()
 }

@@ -3,7 +3,6 @@ package search_test
 import (
 	"testing"
 
-	"github.com/blevesearch/bleve/v2"
 	"github.com/stretchr/testify/require"
 
 	"github.com/freshetfeed/freshet/stores/search"
@@ -16,5 +15,7 @@ func TestAClosedEmbeddedIndexAnswersWithAnError(t *testing.T) {
 	require.NoError(t, err)
 	index.Expect("source", 1)
 	require.NoError(t, index.Close())
-	require.ErrorIs(t, index.Ping(t.Context()), bleve.ErrorIndexClosed)
+	require.ErrorIs(t, index.Ping(t.Context()), search.ErrClosed)
+	_, err = index.Write(t.Context(), []search.Doc{doc("late", "a", 1, 1)})
+	require.ErrorIs(t, err, search.ErrClosed)
 }

@@ -17,7 +17,7 @@ import (
 // Find combines each segment's posting lists as bitmaps. bleve's own boolean query steps through every document that it
 // leaves out, so one excluded account with many posts would slow each page.
 func (b *embedded) Find(ctx context.Context, q Query, after codecs.Ref, n int) (_ []codecs.Ref, err error) {
-	reader, err := b.reader()
+	reader, err := b.store.reader()
 	if err != nil {
 		return nil, fmt.Errorf("search: %w", err)
 	}

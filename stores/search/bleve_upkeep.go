@@ -6,17 +6,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-
-	"github.com/blevesearch/bleve/v2/index/scorch"
 )
 
 // Expunge merges all segments. bleve would pass over a lone one, but what overwrites a document is always in another.
 func (b *embedded) Expunge(ctx context.Context) error {
-	advanced, err := b.index.Advanced()
-	if err != nil {
-		return err
-	}
-	if err := advanced.(*scorch.Scorch).ForceMerge(ctx, nil); err != nil {
+	if err := b.store.engine.ForceMerge(ctx, nil); err != nil {
 		return err
 	}
 	return ctx.Err() // A merge that is broken off returns no error.
@@ -32,8 +26,8 @@ func (b *embedded) Prune(_ context.Context, release func(id string) error) error
 		if path == b.path {
 			continue
 		}
-		if other, id := openBleve(path); other != nil {
-			if err := errors.Join(other.Close(), release(id)); err != nil {
+		if other := existingStore(path); other != nil {
+			if err := errors.Join(other.close(), release(other.id)); err != nil {
 				return err
 			}
 		}

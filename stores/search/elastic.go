@@ -2,6 +2,7 @@ package search
 
 import (
 	"bytes"
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -13,13 +14,12 @@ import (
 	"sync/atomic"
 
 	"github.com/elastic/elastic-transport-go/v8/elastictransport"
-	"github.com/elastic/go-elasticsearch/v8/esapi"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
 type elastic struct {
-	api    *esapi.API
+	client *elastictransport.Client
 	pool   *http.Transport
 	prefix string
 	// name and alias are set by Open.
@@ -67,27 +67,61 @@ func (c Elastic) Open(prefix string, wrappers ...Wrapper) (Index, error) {
 	for _, wrap := range wrappers {
 		network = wrap(network)
 	}
-	// elasticsearch.NewClient would refuse OpenSearch.
+	// The full client, go-elasticsearch, would refuse OpenSearch, and is very slow to compile.
 	transport, err := elastictransport.NewClient(elastictransport.WithURLs(server), elastictransport.WithTransport(network), elastictransport.WithAPIKey(c.APIKey))
 	if err != nil {
 		return nil, err
 	}
-	index := &elastic{api: esapi.New(transport), pool: pool, prefix: prefix}
+	index := &elastic{client: transport, pool: pool, prefix: prefix}
 	index.bulkBytes.Store(maxBulkBytes)
 	return index, nil
 }
 
+// params are the query parameters of a request.
+type params map[string]string
+
+// reply is a response whose body has yet to be read and closed.
+type reply struct {
+	status int
+	body   io.ReadCloser
+}
+
+// send makes a request. The path has no leading slash, and the body is JSON or nil. Pass the results to [answer].
+func (e *elastic) send(ctx context.Context, method, path string, params params, body []byte) (reply, error) {
+	var content io.Reader
+	if body != nil {
+		content = bytes.NewReader(body)
+	}
+	request, err := http.NewRequestWithContext(ctx, method, "http:///"+path, content) // The client fills in the server.
+	if err != nil {
+		return reply{}, err
+	}
+	query := url.Values{}
+	for name, value := range params {
+		query.Set(name, value)
+	}
+	request.URL.RawQuery = query.Encode()
+	if body != nil {
+		request.Header.Set("Content-Type", "application/json")
+	}
+	response, err := e.client.Perform(request) //nolint:bodyclose // answer closes it.
+	if err != nil {
+		return reply{}, err
+	}
+	return reply{response.StatusCode, response.Body}, nil
+}
+
 // answer decodes a successful response, and turns any other into an error.
-func answer[T any](response *esapi.Response, err error) (body T, _ error) {
+func answer[T any](response reply, err error) (body T, _ error) {
 	if err != nil {
 		return body, fmt.Errorf("elasticsearch: %w", err)
 	}
-	defer func() { _ = response.Body.Close() }()
-	if response.IsError() {
-		text, _ := io.ReadAll(io.LimitReader(response.Body, 1024))
-		return body, errorOf(response.StatusCode, text)
+	defer func() { _ = response.body.Close() }()
+	if response.status >= http.StatusMultipleChoices {
+		text, _ := io.ReadAll(io.LimitReader(response.body, 1024))
+		return body, errorOf(response.status, text)
 	}
-	if err := json.UnmarshalRead(response.Body, &body); err != nil {
+	if err := json.UnmarshalRead(response.body, &body); err != nil {
 		return body, fmt.Errorf("elasticsearch: %w", err)
 	}
 	return body, nil
@@ -119,7 +153,7 @@ func hasStatus(err error, status int) bool {
 }
 
 // onEveryShard returns an error unless a request has succeeded on every shard that is running.
-func onEveryShard(response *esapi.Response, err error) error {
+func onEveryShard(response reply, err error) error {
 	result, err := answer[struct {
 		Shards struct {
 			Successful int            `json:"successful"`

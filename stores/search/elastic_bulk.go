@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/elastic/go-elasticsearch/v8/esapi"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
@@ -52,17 +51,15 @@ type revision struct {
 }
 
 // bulk makes one request, and returns the outcome of each operation.
-func (e *elastic) bulk(ctx context.Context, index string, operations [][]byte, options ...func(*esapi.BulkRequest)) ([]outcome, error) {
-	bulk := e.api.Bulk
-	options = append(options, bulk.WithContext(ctx), bulk.WithIndex(index),
-		bulk.WithFilterPath("items.*.status", "items.*.error", "items.*._seq_no", "items.*._primary_term"))
+func (e *elastic) bulk(ctx context.Context, index string, operations [][]byte, params params) ([]outcome, error) {
+	params["filter_path"] = "items.*.status,items.*.error,items.*._seq_no,items.*._primary_term"
 	result, err := answer[struct {
 		Items []struct {
 			Index  *outcome `json:"index"`
 			Create *outcome `json:"create"`
 			Delete *outcome `json:"delete"`
 		} `json:"items"`
-	}](bulk(bytes.NewReader(bytes.Join(operations, nil)), options...))
+	}](e.send(ctx, http.MethodPost, index+"/_bulk", params, bytes.Join(operations, nil)))
 	if err != nil {
 		return nil, err
 	}

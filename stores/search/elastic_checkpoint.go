@@ -1,9 +1,9 @@
 package search
 
 import (
-	"bytes"
 	"context"
 	"fmt"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -96,7 +96,6 @@ func (e *elastic) getCheckpoints(ctx context.Context, sources []string) (map[str
 	if err != nil {
 		return nil, err
 	}
-	get := e.api.Mget
 	result, err := answer[struct {
 		Docs []struct {
 			Found  bool             `json:"found"`
@@ -104,7 +103,7 @@ func (e *elastic) getCheckpoints(ctx context.Context, sources []string) (map[str
 			Fields checkpointFields `json:"_source"`
 			revision
 		} `json:"docs"`
-	}](get(bytes.NewReader(body), get.WithContext(ctx), get.WithIndex(e.alias)))
+	}](e.send(ctx, http.MethodPost, e.alias+"/_mget", nil, body))
 	if err != nil {
 		return nil, err
 	}
@@ -169,8 +168,7 @@ func (e *elastic) Refresh(ctx context.Context) error {
 }
 
 func (e *elastic) refresh(ctx context.Context) error {
-	refresh := e.api.Indices.Refresh
-	return onEveryShard(refresh(refresh.WithContext(ctx), refresh.WithIndex(e.alias)))
+	return onEveryShard(e.send(ctx, http.MethodPost, e.alias+"/_refresh", nil, nil))
 }
 
 func (e *elastic) Ping(ctx context.Context) error {

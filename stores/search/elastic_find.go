@@ -1,7 +1,6 @@
 package search
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -129,7 +128,7 @@ func (e *elastic) filtered(ctx context.Context, filter clause, after codecs.Ref,
 // sorted makes a search and then, in the same request, asks whether the index has lost anything that it showed before.
 func (e *elastic) sorted(ctx context.Context, query []byte) ([]codecs.Ref, error) {
 	const header = `{"allow_partial_search_results":false}`
-	visible, search := e.visible.all(), e.api.Msearch
+	visible := e.visible.all()
 	body := fmt.Appendf(nil, "%s\n%s\n%s\n%s\n", header, query, header, checkpointsQuery)
 	result, err := answer[struct {
 		Responses [2]struct {
@@ -140,8 +139,10 @@ func (e *elastic) sorted(ctx context.Context, query []byte) ([]codecs.Ref, error
 			} `json:"hits"`
 			Aggregations checkpointsAnswer `json:"aggregations"`
 		} `json:"responses"`
-	}](search(bytes.NewReader(body), search.WithContext(ctx), search.WithIndex(e.alias), search.WithMaxConcurrentSearches(1),
-		search.WithFilterPath("responses.status", "responses.error", "responses.hits.hits.sort", "responses.aggregations.*.buckets.key")))
+	}](e.send(ctx, http.MethodPost, e.alias+"/_msearch", params{
+		"index": e.alias, "max_concurrent_searches": "1",
+		"filter_path": "responses.status,responses.error,responses.hits.hits.sort,responses.aggregations.*.buckets.key",
+	}, body))
 	if err != nil {
 		return nil, err
 	}

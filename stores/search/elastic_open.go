@@ -51,18 +51,16 @@ func (e *elastic) Open(ctx context.Context, lineage string) (string, error) {
 	}
 	id := ids[e.name]
 	e.alias = fmt.Sprintf("%sentries-%.6x", e.prefix, sha256.Sum256([]byte(id)))
-	put := e.api.Indices.PutAlias
-	_, err = answer[struct{}](put([]string{e.name}, e.alias, put.WithContext(ctx)))
+	_, err = answer[struct{}](e.send(ctx, http.MethodPut, e.name+"/_aliases/"+e.alias, nil, nil))
 	return id, err
 }
 
 // create makes an index unless it is there. Managed servers refuse some settings, and do not always say which, so after
 // each refusal it tries again without the last one.
 func (e *elastic) create(ctx context.Context, name, mappings string, settings ...string) error {
-	create := e.api.Indices.Create
 	for {
-		body := fmt.Sprintf(`{"settings":{%s},"mappings":%s}`, strings.Join(settings, ","), mappings)
-		_, err := answer[struct{}](create(name, create.WithContext(ctx), create.WithBody(strings.NewReader(body))))
+		body := fmt.Appendf(nil, `{"settings":{%s},"mappings":%s}`, strings.Join(settings, ","), mappings)
+		_, err := answer[struct{}](e.send(ctx, http.MethodPut, name, nil, body))
 		if err == nil || strings.Contains(err.Error(), "resource_already_exists_exception") {
 			return nil
 		}
@@ -76,7 +74,6 @@ func (e *elastic) create(ctx context.Context, name, mappings string, settings ..
 // indexIDs returns, by name, the ids of the indices that match a pattern. Up to format v3 the id was the server's uuid,
 // which a restore may or may not change.
 func (e *elastic) indexIDs(ctx context.Context, pattern string) (map[string]string, error) {
-	get := e.api.Indices.Get
 	found, err := answer[map[string]struct {
 		Mappings struct {
 			Meta struct {
@@ -86,7 +83,7 @@ func (e *elastic) indexIDs(ctx context.Context, pattern string) (map[string]stri
 		Settings struct {
 			UUID string `json:"index.uuid"`
 		} `json:"settings"`
-	}](get([]string{pattern}, get.WithContext(ctx), get.WithFlatSettings(true), get.WithExpandWildcards("open,closed")))
+	}](e.send(ctx, http.MethodGet, pattern, params{"flat_settings": "true", "expand_wildcards": "open,closed"}, nil))
 	ids := map[string]string{}
 	for name, index := range found {
 		ids[name] = cmp.Or(index.Mappings.Meta.ID, index.Settings.UUID)

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/freshetfeed/freshet/topology"
@@ -28,8 +30,7 @@ func (e *elastic) Expunge(ctx context.Context) error {
 	if err := e.flush(ctx); err != nil {
 		return err
 	}
-	merge := e.api.Indices.Forcemerge
-	if err := onEveryShard(merge(merge.WithContext(ctx), merge.WithIndex(e.alias), merge.WithOnlyExpungeDeletes(true))); err != nil {
+	if err := onEveryShard(e.send(ctx, http.MethodPost, e.alias+"/_forcemerge", params{"only_expunge_deletes": "true"}, nil)); err != nil {
 		return err
 	}
 	return errors.Join(held, e.flush(ctx))
@@ -40,8 +41,7 @@ func (e *elastic) flush(ctx context.Context) error {
 	if err := e.refresh(ctx); err != nil {
 		return err
 	}
-	flush := e.api.Indices.Flush
-	return onEveryShard(flush(flush.WithContext(ctx), flush.WithIndex(e.alias), flush.WithForce(true)))
+	return onEveryShard(e.send(ctx, http.MethodPost, e.alias+"/_flush", params{"force": "true"}, nil))
 }
 
 // shardCopy is what the server reports of a primary shard or a replica.
@@ -58,12 +58,11 @@ type shardCopy struct {
 
 // shardCopies returns the copies of each shard.
 func (e *elastic) shardCopies(ctx context.Context) (map[string][]shardCopy, error) {
-	stats := e.api.Indices.Stats
 	result, err := answer[struct {
 		Indices map[string]struct {
 			Shards map[string][]shardCopy `json:"shards"`
 		} `json:"indices"`
-	}](stats(stats.WithContext(ctx), stats.WithIndex(e.alias), stats.WithMetric("docs"), stats.WithLevel("shards")))
+	}](e.send(ctx, http.MethodGet, e.alias+"/_stats/docs", params{"level": "shards"}, nil))
 	return result.Indices[e.name].Shards, err
 }
 
@@ -127,7 +126,6 @@ func (e *elastic) Drop(ctx context.Context) error {
 
 // deleteIndices takes whole names, since a server may refuse to delete by pattern.
 func (e *elastic) deleteIndices(ctx context.Context, names ...string) error {
-	drop := e.api.Indices.Delete
-	_, err := answer[struct{}](drop(names, drop.WithContext(ctx), drop.WithIgnoreUnavailable(true)))
+	_, err := answer[struct{}](e.send(ctx, http.MethodDelete, strings.Join(names, ","), params{"ignore_unavailable": "true"}, nil))
 	return err
 }

@@ -94,7 +94,7 @@ func (e *elastic) writePart(ctx context.Context, operations [][]byte, last *Doc)
 }
 
 func (e *elastic) writeEntries(ctx context.Context, operations [][]byte) ([]outcome, error) {
-	return e.bulk(ctx, e.alias, operations, e.api.Bulk.WithRequireAlias(true))
+	return e.bulk(ctx, e.alias, operations, params{"require_alias": "true"})
 }
 
 // failure says why a document was not stored, unless a later version is there.

@@ -3,6 +3,7 @@ package search
 import (
 	"context"
 	"errors"
+	"net/http"
 )
 
 // Bytes returns what a generation's indices take on a server's disks, replicas included. A wrapper around the index needs
@@ -12,7 +13,6 @@ func Bytes(ctx context.Context, index Index) (int64, error) {
 	case interface{ Unwrap() Index }:
 		return Bytes(ctx, index.Unwrap())
 	case *elastic:
-		stats := index.api.Indices.Stats
 		found, err := answer[struct {
 			All struct {
 				Total struct {
@@ -21,7 +21,7 @@ func Bytes(ctx context.Context, index Index) (int64, error) {
 					} `json:"store"`
 				} `json:"total"`
 			} `json:"_all"`
-		}](stats(stats.WithContext(ctx), stats.WithIndex(index.prefix+"*"), stats.WithMetric("store")))
+		}](index.send(ctx, http.MethodGet, index.prefix+"*/_stats/store", nil, nil))
 		return found.All.Total.Store.Bytes, err
 	}
 	return 0, errors.ErrUnsupported
