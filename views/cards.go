@@ -8,7 +8,10 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/maypok86/otter/v2"
+
 	"github.com/freshetfeed/freshet/codecs"
+	"github.com/freshetfeed/freshet/internal/memo"
 	"github.com/freshetfeed/freshet/processors/graph"
 	"github.com/freshetfeed/freshet/processors/posts"
 	"github.com/freshetfeed/freshet/processors/tiers"
@@ -16,48 +19,68 @@ import (
 	"github.com/freshetfeed/freshet/topology"
 )
 
-// A card is what reads need about one id, decoded once. It takes a stamp of each key before it reads it, and is used only
-// while those are fresh, so it never shows less than the views do.
+// A card is what reads need to know about one post or account, decoded once and kept in memory.
+//
+// Every card is outdated in the same way. It takes a [topology.Stamp] of each key before it reads the key, and is used only while
+// all of its stamps are fresh. So a card is never older than the views.
 type card interface {
 	fresh() bool
 	bytes() int
 }
 
-// deck holds the cards that are used most, within a budget.
-type deck[C card] struct {
-	cards budgeted[C]
-	load  func(id string) (C, error)
-}
-
 // cardBytes is about what a card takes beside its text, and refBytes what a ref takes with its ids.
 const cardBytes, refBytes = 250, 120
 
-func newDeck[C card](budget int, load func(string) (C, error)) deck[C] {
-	return deck[C]{newBudgeted[C](budget), load}
+// newCache returns a cache that keeps what is used most, within a budget of bytes.
+func newCache[V interface{ bytes() int }](budget int) *otter.Cache[string, V] {
+	return otter.Must(&otter.Options[string, V]{
+		MaximumWeight: uint64(max(budget, 1<<20)),
+		Weigher:       func(key string, v V) uint32 { return uint32(cardBytes + len(key) + v.bytes()) },
+	})
 }
 
-func (d deck[C]) get(id string) (C, error) {
-	c, found := d.cards.get(id)
+// cardCache holds one kind of card, by id.
+type cardCache[C card] struct {
+	cache *otter.Cache[string, C]
+	load  func(id string) (C, error)
+}
+
+func newCardCache[C card](budget int, load func(string) (C, error)) cardCache[C] {
+	return cardCache[C]{newCache[C](budget), load}
+}
+
+// get returns a fresh card, and loads it if need be.
+func (cards cardCache[C]) get(id string) (C, error) {
+	c, found := cards.cache.GetIfPresent(id)
 	if found && c.fresh() {
 		return c, nil
 	}
-	id = strings.Clone(id)
-	c, err := d.load(id)
+	id = strings.Clone(id) // It may be a part of a much longer string.
+	c, err := cards.load(id)
 	if err == nil {
-		d.cards.set(id, c)
+		cards.cache.Set(id, c)
 	}
 	return c, err
 }
 
-type decks struct {
-	posts    deck[*postCard]
-	accounts deck[*accountCard]
-	readers  deck[*readerCard]
-	pulled   deck[*pulledCard]
+type cardCaches struct {
+	posts    cardCache[*postCard]
+	accounts cardCache[*accountCard]
+	readers  cardCache[*readerCard]
+	pulled   cardCache[*pulledCard]
 }
 
-func (f *Feeds) dealCards(budget int) {
-	f.cards = decks{newDeck(budget*5/8, f.loadPost), newDeck(budget/8, f.loadAccount), newDeck(budget/8, f.loadReader), newDeck(budget/8, f.loadPulled)}
+// makeCaches divides a budget of bytes among the cards, the heads of timelines and the frozen orders.
+func (f *Feeds) makeCaches(budget int) {
+	cards := budget * 13 / 16
+	f.cards = cardCaches{
+		posts:    newCardCache(cards*5/8, f.loadPost),
+		accounts: newCardCache(cards/8, f.loadAccount),
+		readers:  newCardCache(cards/8, f.loadReader),
+		pulled:   newCardCache(cards/8, f.loadPulled),
+	}
+	f.heads, f.orders = newCache[*head](budget/8), newCache[*Order](budget/16)
+	f.recent = memo.NewLists[[]codecs.Ref](nil)
 }
 
 // postCard is a post, which may be the zero one, with its totals.

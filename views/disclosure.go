@@ -23,7 +23,7 @@ type Disclosure struct {
 
 // Disclosure applies the visibility rule to an event. The views must have caught up with the event.
 func (f *Feeds) Disclosure(e codecs.Event) (Disclosure, error) {
-	if !f.upgrade.done.Load() {
+	if !f.upgrade.done() {
 		return Disclosure{}, topology.ErrNotReady
 	}
 	d := disclosing{stranger: viewer{feeds: f, caughtUp: true}, event: &e}

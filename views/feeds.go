@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/maypok86/otter/v2"
+
 	"github.com/freshetfeed/freshet/codecs"
 	"github.com/freshetfeed/freshet/internal/memo"
 	"github.com/freshetfeed/freshet/processors"
@@ -78,14 +80,14 @@ type Feeds struct {
 	syncs   atomic.Int64 // see Syncs
 	fetcher fetcher
 	cleared clearance
-	upgrade *upgrade
+	upgrade upgrade
 	hot     HotLists // nil on a server without them
 	hooks   []RepairHooks
-	recent  memo.Lists[struct{}, []codecs.Ref]
-	cards   decks
+	recent  *memo.Lists[[]codecs.Ref]
+	cards   cardCaches
 	news    news
-	heads   budgeted[*head]
-	orders  budgeted[*Order]
+	heads   *otter.Cache[string, *head]
+	orders  *otter.Cache[string, *Order]
 	cursors cursors
 	era     int
 	queue   warmQueue
@@ -96,7 +98,7 @@ type Feeds struct {
 
 // Open returns the feeds of a running topology. They are right once [Feeds.Sync] has returned for the first time.
 func Open(ctx context.Context, host topology.Host, c processors.Config, log *slog.Logger) (*Feeds, error) {
-	f := &Feeds{host: host, cache: c.Cache, index: c.Index, push: c.Push, log: log, upgrade: newUpgrade(c.Upgrade)}
+	f := &Feeds{host: host, cache: c.Cache, index: c.Index, push: c.Push, log: log, upgrade: upgrade{run: c.Upgrade}}
 	f.fetcher, f.wait = localFetcher{f}, c.Wait
 	if f.wait == nil {
 		f.wait = host.Sync
@@ -116,8 +118,7 @@ func Open(ctx context.Context, host topology.Host, c processors.Config, log *slo
 	if err != nil {
 		return nil, err
 	}
-	f.dealCards(c.CardBytes * 13 / 16)
-	f.heads, f.orders = newBudgeted[*head](c.CardBytes/8), newBudgeted[*Order](c.CardBytes/16)
+	f.makeCaches(c.CardBytes)
 	f.watchNews()
 	f.watchRestrictions(c.Began)
 	f.queue.waiting = make(chan struct{}, 1)

@@ -7,13 +7,13 @@ import (
 	"encoding/base64"
 	"fmt"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/freshetfeed/freshet/codecs"
+	"github.com/freshetfeed/freshet/internal/memo"
 )
 
 // orderLife is how long after its first page a ranked list can be paged through.
@@ -34,7 +34,7 @@ type Order struct {
 	series  string // names the list, if one order of it is much like the next
 
 	stored  atomic.Int64 // the last minute that it was put in Redis for
-	storing sync.Mutex
+	storing memo.Merger
 	failed  time.Time // when it last could not be stored
 }
 
@@ -183,12 +183,12 @@ func (f *Feeds) resume(ctx context.Context, r Ranking, scope, cursor string) (*O
 	if codecs.TimeOf(time.Now()) > at.expires {
 		return nil, at, ErrCursorExpired
 	}
-	if order, known := f.orders.get(at.order); known {
+	if order, known := f.orders.GetIfPresent(at.order); known {
 		return order, at, nil
 	}
 	order, err := f.load(ctx, r, at.order, at.minute())
 	if err == nil {
-		f.orders.set(order.id, order)
+		f.orders.Set(order.id, order)
 	}
 	return order, at, err
 }

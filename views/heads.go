@@ -73,14 +73,14 @@ func (h *head) bytes() int { return h.reader.bytes() + refBytes*len(h.refs) }
 
 // first is [timeline.next] from the top, for one page's worth.
 func (t *timeline) first(ctx context.Context, n int) ([]codecs.Ref, bool, error) {
-	if h, found := t.heads.get(t.reader); found && h.reader == t.card && h.asked >= n && t.news.quietSince(h.sync, t.card) {
+	if h, found := t.heads.GetIfPresent(t.reader); found && h.reader == t.card && h.asked >= n && t.news.quietSince(h.sync, t.card) {
 		t.vouched = true
 		return h.refs, h.last, nil
 	}
 	sync := t.news.ended.Load()
 	refs, last, err := t.fetch(ctx, codecs.Top, n)
 	if err == nil && t.cached && t.news.quietSince(sync, t.card) {
-		t.heads.set(strings.Clone(t.reader), &head{t.card, sync, n, refs, last})
+		t.heads.Set(strings.Clone(t.reader), &head{t.card, sync, n, refs, last})
 	}
 	return refs, last, err
 }

@@ -78,22 +78,26 @@ func parseOrder(data []byte) (orderData, error) {
 // keep stores an order for the cursors that expire in a minute. It does not fail: without room in Redis, the cursor is good on
 // this instance.
 func (f *Feeds) keep(ctx context.Context, order *Order, minute int64) {
-	if order.stored.Load() >= minute {
+	stored := func() bool { return order.stored.Load() >= minute }
+	if stored() {
 		return
 	}
-	order.storing.Lock()
-	defer order.storing.Unlock()
-	if order.stored.Load() >= minute || time.Since(order.failed) < storeRetryGap {
-		return
-	}
-	f.orders.set(order.id, order)
-	// Other readers wait for this, so it goes on although the request has been broken off.
-	if err := f.store(context.WithoutCancel(ctx), order, minute); err != nil {
+	ctx = context.WithoutCancel(ctx) // Other readers wait for this, so it goes on although the request has been broken off.
+	err := order.storing.Do(ctx, stored, func() error {
+		if time.Since(order.failed) < storeRetryGap {
+			return nil
+		}
+		f.orders.Set(order.id, order)
+		if err := f.store(ctx, order, minute); err != nil {
+			order.failed = time.Now()
+			return err
+		}
+		order.stored.Store(minute)
+		return nil
+	})
+	if err != nil {
 		f.log.Debug("a ranked list can be paged through only on this instance", "error", err)
-		order.failed = time.Now()
-		return
 	}
-	order.stored.Store(minute)
 }
 
 func (f *Feeds) store(ctx context.Context, order *Order, minute int64) error {
@@ -104,10 +108,10 @@ func (f *Feeds) store(ctx context.Context, order *Order, minute int64) error {
 		return err
 	}
 	baseKey := codecs.Pair(strconv.FormatInt(minute, 10), order.series) // No order's id holds a NUL.
-	base, known := f.orders.get(baseKey)
+	base, known := f.orders.GetIfPresent(baseKey)
 	if !known {
 		base = order
-		f.orders.set(baseKey, base)
+		f.orders.Set(baseKey, base)
 	}
 	baseName := "base:" + base.id
 	stored, err := f.cache.HasOrder(ctx, minute, baseName)

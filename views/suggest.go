@@ -36,7 +36,7 @@ func (f *Feeds) Frozen(postID string) (bool, error) {
 
 // RecentRefs returns the newest public posts. Callers share the slice, and must not change it.
 func (f *Feeds) RecentRefs(ctx context.Context) ([]codecs.Ref, error) {
-	return f.recent.Get(ctx, struct{}{}, f.Syncs(), func() ([]codecs.Ref, error) {
+	return f.recent.Get(ctx, "", f.Syncs(), func() ([]codecs.Ref, error) {
 		return f.index.Find(ctx, search.Query{Allowed: search.Public}, codecs.Top, RecentPlaces)
 	})
 }

@@ -5,37 +5,24 @@ import (
 	"fmt"
 	"sync/atomic"
 
-	"golang.org/x/sync/semaphore"
+	"github.com/freshetfeed/freshet/internal/memo"
 )
 
 // upgrade brings a generation that an earlier release derived up to date, before its first sync.
 type upgrade struct {
-	run  func(context.Context) error
-	turn *semaphore.Weighted
-	done atomic.Bool
+	run      func(context.Context) error // nil for a generation that is up to date
+	callers  memo.Merger
+	finished atomic.Bool
 }
 
-// newUpgrade takes nil for a generation that is up to date.
-func newUpgrade(run func(context.Context) error) *upgrade {
-	u := &upgrade{run: run, turn: semaphore.NewWeighted(1)}
-	u.done.Store(run == nil)
-	return u
-}
+func (u *upgrade) done() bool { return u.run == nil || u.finished.Load() }
 
 func (u *upgrade) finish(ctx context.Context) error {
-	if u.done.Load() {
+	return u.callers.Do(ctx, u.done, func() error {
+		if err := u.run(ctx); err != nil {
+			return fmt.Errorf("upgrade the stored state: %w", err)
+		}
+		u.finished.Store(true)
 		return nil
-	}
-	if err := u.turn.Acquire(ctx, 1); err != nil {
-		return err
-	}
-	defer u.turn.Release(1)
-	if u.done.Load() {
-		return nil
-	}
-	if err := u.run(ctx); err != nil {
-		return fmt.Errorf("upgrade the stored state: %w", err)
-	}
-	u.done.Store(true)
-	return nil
+	})
 }

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"github.com/freshetfeed/freshet/codecs"
 	"github.com/freshetfeed/freshet/processors/fanout"
 	"github.com/freshetfeed/freshet/processors/graph"
@@ -56,7 +58,8 @@ func (q *warmQueue) take() (all, cold []string) {
 }
 
 func (f *Feeds) runWarmer(ctx context.Context) {
-	for gap := warmGap; ; {
+	retries := backoff.ExponentialBackOff{InitialInterval: 2 * warmGap, Multiplier: 2, MaxInterval: 10 * time.Second}
+	for {
 		select {
 		case <-ctx.Done():
 			return
@@ -67,10 +70,12 @@ func (f *Feeds) runWarmer(ctx context.Context) {
 		if err == nil && len(cold) > 0 {
 			err = f.fill(ctx, cold)
 		}
-		if gap = min(2*gap, 10*time.Second); err == nil {
-			gap = warmGap
+		gap := warmGap
+		if err == nil {
+			retries.Reset()
 		} else if ctx.Err() == nil {
 			f.log.Warn("could not refill cached timelines; reads use the search index", "error", err)
+			gap = retries.NextBackOff()
 		}
 		topology.Sleep(ctx, gap)
 	}

@@ -1,92 +1,75 @@
-// Package memo shares lists that are costly to make between reads.
+// Package memo shares costly work between concurrent reads.
 package memo
 
 import (
 	"context"
-	"sync"
+	"strings"
+	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/semaphore"
+	"github.com/maypok86/otter/v2"
 )
 
 const (
 	// A list is shared for shortestLife at first. That doubles, up to longestLife, each time that it is found to have changed.
 	shortestLife, longestLife = time.Second, 10 * time.Second
-	memoKeys                  = 256
+	maxLists                  = 256
 )
 
-// Lists holds lists by key. A quiet list shows a change within a second, and a busy one is made only every ten.
-type Lists[K comparable, V any] struct {
-	// Differs, if set, reports whether a list has changed. Without it, no list counts as busy.
-	Differs func(before, now V) bool
-
-	mu      sync.Mutex
-	version int64
-	slots   map[K]*memoSlot[V]
+// Lists keeps lists that are costly to make, by key. A quiet list shows a change within a second, and a busy one is made only
+// every ten. It is safe for concurrent use.
+type Lists[V any] struct {
+	slots   *otter.Cache[string, *slot[V]]
+	differs func(before, now V) bool
 }
 
-type memoSlot[V any] struct {
-	turn  *semaphore.Weighted // to make the list
-	value V                   // under the memo's lock, as are life and until
-	life  time.Duration       // 0 until there is a value
+// slot is the place of one version of a list.
+type slot[V any] struct {
+	version int64
+	making  Merger
+	made    atomic.Pointer[made[V]]
+}
+
+type made[V any] struct {
+	list  V
+	life  time.Duration
 	until time.Time
 }
 
-func (m *Lists[K, V]) peek(slot *memoSlot[V]) (value V, alive bool) {
-	now := time.Now()
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return slot.value, now.Before(slot.until)
+// NewLists takes a function that reports whether a list has changed. If that is nil, no list counts as busy.
+func NewLists[V any](differs func(before, now V) bool) *Lists[V] {
+	return &Lists[V]{otter.Must(&otter.Options[string, *slot[V]]{MaximumSize: maxLists}), differs}
 }
 
-// slot returns the place of a list that must be no older than a version.
-func (m *Lists[K, V]) slot(key K, version int64) *memoSlot[V] {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if version > m.version || m.slots == nil {
-		m.version, m.slots = version, map[K]*memoSlot[V]{}
+// Get returns a key's list. It calls build if the list has expired, or was made for a lower version.
+func (l *Lists[V]) Get(ctx context.Context, key string, version int64, build func() (V, error)) (list V, _ error) {
+	s, found := l.slots.GetIfPresent(key)
+	if !found || s.version < version {
+		s, _ = l.slots.Compute(strings.Clone(key), func(old *slot[V], found bool) (*slot[V], otter.ComputeOp) {
+			if found && old.version >= version {
+				return old, otter.CancelOp
+			}
+			return &slot[V]{version: version}, otter.WriteOp
+		})
 	}
-	if slot := m.slots[key]; slot != nil {
-		return slot
+	alive := func() bool {
+		m := s.made.Load()
+		return m != nil && time.Now().Before(m.until)
 	}
-	for other := range m.slots {
-		if len(m.slots) < memoKeys {
-			break
+	err := s.making.Do(ctx, alive, func() error {
+		now, err := build()
+		if err != nil {
+			return err
 		}
-		delete(m.slots, other)
+		life := shortestLife
+		if before := s.made.Load(); before != nil && l.differs != nil && l.differs(before.list, now) {
+			life = min(2*before.life, longestLife)
+		}
+		s.made.Store(&made[V]{now, life, time.Now().Add(life)})
+		return nil
+	})
+	if err != nil {
+		return list, err
 	}
-	m.slots[key] = &memoSlot[V]{turn: semaphore.NewWeighted(1)}
-	return m.slots[key]
-}
-
-// Get returns a key's list, and calls build if that has expired. A higher version than before expires all lists.
-func (m *Lists[K, V]) Get(ctx context.Context, key K, version int64, build func() (V, error)) (V, error) {
-	slot := m.slot(key, version)
-	value, alive := m.peek(slot)
-	if alive {
-		return value, nil
-	}
-	if err := slot.turn.Acquire(ctx, 1); err != nil {
-		return value, err
-	}
-	defer slot.turn.Release(1)
-	value, alive = m.peek(slot)
-	if alive {
-		return value, nil
-	}
-	value, err := build()
-	if err == nil {
-		m.keep(slot, value)
-	}
-	return value, err
-}
-
-func (m *Lists[K, V]) keep(slot *memoSlot[V], value V) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	life := shortestLife
-	if slot.life > 0 && m.Differs != nil && m.Differs(slot.value, value) {
-		life = min(2*slot.life, longestLife)
-	}
-	slot.value, slot.life, slot.until = value, life, time.Now().Add(life)
+	return s.made.Load().list, nil
 }

@@ -84,10 +84,6 @@ func (g *Governor) Set(s Settings) {
 		g.limiter.SetLimit(rate.Limit(s.Rate))
 		g.limiter.SetBurst(s.Rate)
 	}
-	g.change()
-}
-
-func (g *Governor) change() {
 	topology.Notify(g.changed)
 }
 
@@ -137,7 +133,7 @@ func (g *Governor) Look(lagging bool) {
 	case steps < maxSteps:
 		g.lagging = 0
 		g.steps.Add(1)
-		g.change()
+		topology.Notify(g.changed)
 	}
 }
 
@@ -153,7 +149,7 @@ func (g *Governor) Run(ctx context.Context, review func(context.Context) error) 
 			g.Look(g.Pacer.CrowdedWithin(lookEvery))
 		case <-g.changed:
 			if review(ctx) != nil && topology.Sleep(ctx, time.Second) {
-				g.change()
+				topology.Notify(g.changed)
 			}
 		}
 	}

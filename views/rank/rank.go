@@ -34,7 +34,7 @@ type Lists struct {
 	posts    *topology.View[posts.Post]
 	progress *topology.View[ingest.Position]
 
-	shared memo.Lists[hotQuery, hotList]
+	shared *memo.Lists[hotList]
 	// corrections counts this instance's review decisions and recounts. Each outdates the shared lists, as a sync does.
 	corrections atomic.Int64
 	// recounted is how much of the inbox had been parsed when this instance last recounted on schedule.
@@ -46,6 +46,13 @@ type hotQuery struct {
 	perAuthor int
 }
 
+func (q hotQuery) key() string {
+	if q.perAuthor == 0 { // This spares most reads an allocation. No scope holds a NUL.
+		return q.scope
+	}
+	return codecs.Pair(strconv.Itoa(q.perAuthor), q.scope)
+}
+
 type hotList struct {
 	refs  []codecs.Ref
 	order *views.Order
@@ -54,7 +61,7 @@ type hotList struct {
 // Open returns the hot lists of a topology that has [hot.Parts], and plugs them into the feeds. Call it before the first read.
 func Open(ctx context.Context, host topology.Host, feeds *views.Feeds, settings hot.Settings, redis *cache.Timelines, index search.Index, log *slog.Logger) (*Lists, error) {
 	l := &Lists{feeds: feeds, redis: redis, index: index, log: log}
-	l.shared.Differs = func(before, now hotList) bool { return !before.order.Equal(now.order) }
+	l.shared = memo.NewLists(func(before, now hotList) bool { return !before.order.Equal(now.order) })
 	err := errors.Join(posts.Posts.Bind(host, &l.posts), ingest.Progress.Bind(host, &l.progress))
 	if err != nil {
 		return nil, err
@@ -83,7 +90,7 @@ func (l *Lists) Page(ctx context.Context, scope string, perAuthor int, q views.Q
 }
 
 func (l *Lists) hotList(ctx context.Context, q hotQuery) (hotList, error) {
-	return l.shared.Get(ctx, q, l.feeds.Syncs()+l.corrections.Load(), func() (list hotList, _ error) {
+	return l.shared.Get(ctx, q.key(), l.feeds.Syncs()+l.corrections.Load(), func() (list hotList, _ error) {
 		for n := Places + Places/8; ; n *= 4 {
 			places, whole, err := l.state.Top(ctx, q.scope, n)
 			if err != nil {
@@ -104,7 +111,7 @@ func newHotList(q hotQuery, scores hotScores) (list hotList, err error) {
 	for _, p := range scores.places {
 		list.refs = append(list.refs, p.ref)
 	}
-	list.order, err = scores.order(codecs.Pair(strconv.Itoa(q.perAuthor), q.scope))
+	list.order, err = scores.order("hot " + q.key())
 	return list, err
 }
 
