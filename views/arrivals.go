@@ -124,8 +124,8 @@ func (r *refresh) cursor(signed string) string {
 	return strconv.FormatInt(r.next.shown, 10) + "." + signed
 }
 
-// isNews chooses the entries of a refresh.
-func (r *refresh) isNews(e *Entry) (take, more bool) {
+// isNew chooses the entries of a refresh.
+func (r *refresh) isNew(e *Entry) (take, more bool) {
 	at, offset := e.arrived()
 	if e.PublishAt < r.since.issued && offset < r.since.shown {
 		r.older++
@@ -142,8 +142,8 @@ func (r *refresh) isNews(e *Entry) (take, more bool) {
 func (r *refresh) token(signer cursors, reader string, page []Entry) (string, error) {
 	h := r.next
 	for i := range page {
-		if a := page[i].arrival(); a.offset >= h.shown {
-			h.known = append(h.known, a)
+		if _, offset := page[i].arrived(); offset >= h.shown {
+			h.known = append(h.known, page[i].arrival())
 		}
 	}
 	body, err := horizonCodec.Append(nil, h)
@@ -153,7 +153,7 @@ func (r *refresh) token(signer cursors, reader string, page []Entry) (string, er
 // trackArrivals syncs once a second while events come, which keeps tokens short and lets heads be kept.
 func (f *Feeds) trackArrivals(ctx context.Context) {
 	for topology.Sleep(ctx, time.Second) {
-		if position, _ := f.progress.Get(""); position.Parsed > f.settled.Load() || f.news.unsynced() {
+		if position, _ := f.progress.Get(""); position.Parsed > f.settled.Load() || f.unsynced.pending() {
 			_ = f.settle(ctx, f.wait) // Tokens stay right meanwhile.
 		}
 	}

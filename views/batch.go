@@ -103,10 +103,10 @@ func (b *batch) reset(n int) []candidate {
 }
 
 // each decides on n refs and visits them in order, until visit returns more as false. A candidate is good only during its visit.
-func (b *batch) each(ctx context.Context, n int, ref func(i int) codecs.Ref, visit func(i int, c *candidate) (taken, more bool)) error {
+func (b *batch) each(ctx context.Context, n int, ref func(i int) *codecs.Ref, visit func(i int, c *candidate) (taken, more bool)) error {
 	for from := 0; from < n; from += len(b.candidates) {
 		for i := range b.reset(min(n-from, b.size())) {
-			b.candidates[i].ref = ref(from + i)
+			b.candidates[i].ref = *ref(from + i)
 		}
 		if err := b.decide(ctx); err != nil {
 			return err
@@ -140,7 +140,8 @@ func (b *batch) decide(ctx context.Context) error {
 			continue
 		}
 		var known bool
-		if c.reaction, known = c.post.reactionOf(b.card); !known {
+		c.reaction, known = c.post.reactionOf(b.card)
+		if !known {
 			b.reactions = append(b.reactions, lookup[*postCard, uint64]{c.post, &c.reaction})
 		}
 	}

@@ -69,7 +69,8 @@ func TestOnlyAnAuthorsNewestEntriesAreKeptForPulling(t *testing.T) {
 		for _, e := range page.Entries {
 			got = append(got, e.ObjectID)
 		}
-		if q.Cursor = page.Cursor; q.Cursor == "" {
+		q.Cursor = page.Cursor
+		if q.Cursor == "" {
 			break
 		}
 	}

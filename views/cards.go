@@ -100,7 +100,8 @@ func (f *Feeds) loadPost(id string) (*postCard, error) {
 	c := &postCard{stamps: [2]topology.Stamp{f.posts.Stamp(id), f.totals.Stamp(id)}}
 	var postErr, totalsErr error
 	c.Post, postErr = f.posts.Get(id)
-	if c.totals, totalsErr = f.totals.Get(id); c.Stands() {
+	c.totals, totalsErr = f.totals.Get(id)
+	if c.Stands() {
 		var scratch [1024]byte
 		c.json = slices.Clone(appendTotals(c.AppendFields(scratch[:0]), c.totals))
 	}
@@ -155,7 +156,7 @@ type readerCard struct {
 	stamps    [3]topology.Stamp
 	hash      uint64
 	following int
-	spell     tiers.Spell
+	period    tiers.ActivePeriod
 	token     string   // see readerState
 	ties      []uint64 // in order; nil if there are too many
 	pulled    atomic.Pointer[pulledFollows]
@@ -168,12 +169,13 @@ func (c *readerCard) bytes() int { return 8 * cap(c.ties) }
 
 func (f *Feeds) loadReader(id string) (*readerCard, error) {
 	c := &readerCard{stamps: [3]topology.Stamp{f.ties.Stamp(id), f.accounts.Stamp(id), f.active.Stamp(id)}, hash: hashOf(id)}
-	spell, active, spellErr := f.active.Find(id)
+	period, active, periodErr := f.active.Find(id)
 	sum, err := f.accounts.Get(id)
-	if c.spell, c.following = spell, sum.Following; active {
-		c.token = fmt.Sprintf("%x.%x.%x", f.era, spell.Since, sum.Begun)
+	c.period, c.following = period, sum.Following
+	if active {
+		c.token = fmt.Sprintf("%x.%x.%x", f.era, period.Since, sum.Begun)
 	}
-	if err = errors.Join(err, spellErr); err != nil || sum.Following > maxCardTies {
+	if err = errors.Join(err, periodErr); err != nil || sum.Following > maxCardTies {
 		return c, err
 	}
 	prefix, seen := codecs.Pair(id, ""), 0
@@ -185,7 +187,8 @@ func (f *Feeds) loadReader(id string) (*readerCard, error) {
 		seen++
 		return seen <= 2*maxCardTies
 	})
-	if slices.Sort(c.ties); seen > 2*maxCardTies {
+	slices.Sort(c.ties)
+	if seen > 2*maxCardTies {
 		c.ties = nil
 	}
 	return c, err

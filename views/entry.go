@@ -21,13 +21,14 @@ type Entry struct {
 
 // fill makes the entry of a visible post or share.
 func (e *Entry) fill(c *candidate) {
+	shown := &c.post.Event
+	e.Object = nil
+	if c.reply != nil {
+		shown, e.Object = &c.reply.Event, new(c.post.Event)
+	}
+	e.Event = *shown // In a statement of its own, it is copied only once.
 	e.Totals, e.asRead = c.post.totals, c.post.json
 	e.Liked, e.Shared = c.reaction&liked != 0, c.reaction&shared != 0
-	if c.reply == nil {
-		e.Event, e.Object = c.post.Event, nil
-	} else {
-		e.Event, e.Object = c.reply.Event, new(c.post.Event)
-	}
 }
 
 // AppendJSON adds the entry as a JSON object.
@@ -35,7 +36,8 @@ func (e *Entry) AppendJSON(b []byte) []byte { return append(e.AppendFields(appen
 
 // AppendFields adds the members of the entry's JSON object, without the braces, so that more can follow.
 func (e *Entry) AppendFields(b []byte) []byte {
-	if b = e.Event.AppendFields(b); e.Verb == codecs.Comment {
+	b = e.Event.AppendFields(b)
+	if e.Verb == codecs.Comment {
 		return b
 	}
 	if e.Object != nil {

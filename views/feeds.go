@@ -69,31 +69,31 @@ type Feeds struct {
 	ties           *topology.View[graph.Tie]
 	accounts       *topology.View[graph.Account]
 	statuses       *topology.View[graph.Status]
-	active         *topology.View[tiers.Spell]
+	active         *topology.View[tiers.ActivePeriod]
 	followers      *topology.View[string]
 	followerCounts *topology.View[int64]
 	pulled         *topology.View[codecs.Ref]
 	pulledAuthors  *topology.View[string]
 	floors         *topology.View[codecs.Ref]
 
-	settled atomic.Int64 // everything below this offset of the inbox shows on every read
-	syncs   atomic.Int64 // see Syncs
-	fetcher fetcher
-	cleared clearance
-	upgrade upgrade
-	hot     HotLists // nil on a server without them
-	hooks   []RepairHooks
-	recent  *memo.Lists[[]codecs.Ref]
-	cards   cardCaches
-	news    news
-	heads   *otter.Cache[string, *head]
-	orders  *otter.Cache[string, *Order]
-	cursors cursors
-	era     int
-	queue   warmQueue
-	pushes  cache.Watchdog
-	stop    context.CancelFunc
-	running sync.WaitGroup
+	settled  atomic.Int64 // everything below this offset of the inbox shows on every read
+	syncs    atomic.Int64 // see Syncs
+	fetcher  fetcher
+	cleared  clearance
+	upgrade  upgrade
+	hot      HotLists // nil on a server without them
+	hooks    []RepairHooks
+	recent   *memo.Lists[[]codecs.Ref]
+	cards    cardCaches
+	unsynced unsyncedPosts
+	heads    *otter.Cache[string, *head]
+	orders   *otter.Cache[string, *Order]
+	cursors  cursors
+	era      int // of the cache; see [control.CacheEra]
+	queue    warmQueue
+	pushes   cache.Watchdog
+	stop     context.CancelFunc
+	running  sync.WaitGroup
 }
 
 // Open returns the feeds of a running topology. They are right once [Feeds.Sync] has returned for the first time.
@@ -119,7 +119,7 @@ func Open(ctx context.Context, host topology.Host, c processors.Config, log *slo
 		return nil, err
 	}
 	f.makeCaches(c.CardBytes)
-	f.watchNews()
+	f.watchPosts()
 	f.watchRestrictions(c.Began)
 	f.queue.waiting = make(chan struct{}, 1)
 	ctx, f.stop = context.WithCancel(context.WithoutCancel(ctx))
@@ -155,14 +155,14 @@ func (f *Feeds) SyncWith(ctx context.Context, wait func(context.Context) error, 
 
 // settle is a whole sync that lets ranked lists be reused for the rest of their life, for when no caller waits to read.
 func (f *Feeds) settle(ctx context.Context, wait func(context.Context) error) error {
-	number := f.news.begun.Add(1)
+	number := f.unsynced.begun.Add(1)
 	return f.sync(ctx, func(ctx context.Context) (int64, error) {
 		if err := f.upgrade.finish(ctx); err != nil {
 			return 0, err
 		}
 		parsed, err := f.clear(ctx, func(ctx context.Context) error { return f.pass(ctx, wait) })
 		if err == nil {
-			raise(&f.news.ended, number)
+			raise(&f.unsynced.ended, number)
 		}
 		return parsed, err
 	})

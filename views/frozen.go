@@ -140,7 +140,7 @@ func (f *Feeds) RankedPage(ctx context.Context, r Ranking, q Query) (Page, error
 	places, entries := order.places[min(at.next, len(order.places)):], q.room(limit+1)
 	members, goesOn := make([]string, 0, limit), false
 	var keepErr error
-	err = b.each(ctx, len(places), func(i int) codecs.Ref { return places[i].Ref }, func(i int, c *candidate) (taken, more bool) {
+	err = b.each(ctx, len(places), func(i int) *codecs.Ref { return &places[i].Ref }, func(i int, c *candidate) (taken, more bool) {
 		entry := &entries[len(members)]
 		taken = c.visible
 		if taken {

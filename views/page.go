@@ -118,7 +118,7 @@ func (v viewer) page(ctx context.Context, feed feed, q Query) (page Page, err er
 		}
 		v.feeds.Examined.Add(int64(len(refs)))
 		refused := make([]string, 0, 8) // the accounts behind the refs that are refused
-		err = b.each(ctx, len(refs), func(i int) codecs.Ref { return refs[i] }, func(_ int, c *candidate) (take, more bool) {
+		err = b.each(ctx, len(refs), func(i int) *codecs.Ref { return &refs[i] }, func(_ int, c *candidate) (take, more bool) {
 			if !c.visible {
 				refused = append(refused, c.post.ActorID, c.ref.Sharer)
 				return false, true

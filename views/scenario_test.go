@@ -92,7 +92,8 @@ func (d *driven) read(want []string, page func(views.Query) (views.Page, error))
 			}
 			got = append(got, name)
 		}
-		if q.Cursor = p.Cursor; q.Cursor == "" {
+		q.Cursor = p.Cursor
+		if q.Cursor == "" {
 			return got
 		}
 	}
@@ -151,7 +152,8 @@ func (d *driven) check(line string) {
 func (d *driven) play(scenario string, shuffled bool) {
 	var events []string
 	for line := range strings.Lines(scenario) {
-		switch line = strings.TrimSpace(line); {
+		line = strings.TrimSpace(line)
+		switch {
 		case line == "" || line[0] == '#':
 		case line == "in order":
 			shuffled = false

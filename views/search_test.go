@@ -37,7 +37,8 @@ func TestSearch(t *testing.T) {
 			for _, e := range page.Entries {
 				got = append(got, e.ObjectID)
 			}
-			if q.Cursor = page.Cursor; q.Cursor == "" {
+			q.Cursor = page.Cursor
+			if q.Cursor == "" {
 				break
 			}
 			_, err = textsearch.Page(t.Context(), d.feeds, "another query", q)

@@ -62,7 +62,7 @@ func (v viewer) suggest(ctx context.Context, entries []Entry, n int) (suggested 
 	}
 	for _, list := range []func(context.Context) ([]codecs.Ref, error){v.feeds.HotRefs, v.feeds.RecentRefs} {
 		refs, listErr := list(listCtx)
-		err := b.each(ctx, len(refs), func(i int) codecs.Ref { return refs[i] }, visit)
+		err := b.each(ctx, len(refs), func(i int) *codecs.Ref { return &refs[i] }, visit)
 		if err := errors.Join(listErr, err); err != nil {
 			v.feeds.log.Debug("leaving out suggestions", "error", err)
 		}

@@ -10,7 +10,7 @@ import (
 )
 
 // Timeline returns a page of the posts and shares of a reader and of those whom the reader follows. It comes from the
-// cache and the pulled authors as far back as the cache vouches, and from the search index beyond that, for a reader
+// cache and the pulled authors as far back as the cache reaches, and from the search index beyond that, for a reader
 // with no valid cache, and while Redis is down.
 //
 // A first page has a refresh token. With q.Since set to one, the page holds only what has reached the reader after that
@@ -30,20 +30,20 @@ func (f *Feeds) Timeline(ctx context.Context, q Query) (Page, error) {
 	v, t := state.viewer, &timeline{Feeds: f, readerState: state, cached: state.token != "" && !f.pushes.Held()}
 	wanted := feed{name: "timeline", source: t.next, purpose: forTimeline}
 	if q.Since != "" {
-		wanted.name, wanted.choose = refresh.name(), refresh.isNews
+		wanted.name, wanted.choose = refresh.name(), refresh.isNew
 	}
 	page, err := v.page(ctx, wanted, q)
 	page.Cursor = refresh.cursor(page.Cursor)
 	if err != nil {
 		return page, err
 	}
-	if t.vouched {
+	if t.hit {
 		f.CacheHits.Add(1)
 	} else {
 		f.CacheMisses.Add(1)
 	}
-	if (!t.vouched || state.fading) && !state.pulls {
-		f.queue.add(q.Reader, !t.vouched)
+	if (!t.hit || state.needsRenewal) && !state.neverPushed {
+		f.queue.add(q.Reader, !t.hit)
 	}
 	if q.Cursor != "" {
 		return page, nil
@@ -57,13 +57,13 @@ func (f *Feeds) Timeline(ctx context.Context, q Query) (Page, error) {
 
 type readerState struct {
 	viewer
-	// token is what a cached timeline must have been filled for: the reader's present spell of pushes, and every follow
+	// token is what a cached timeline must have been filled for: the reader's present active period, and every follow
 	// so far. It is empty if the reader is not pushed to.
 	token string
-	// fading is set if the spell needs renewing.
-	fading bool
-	// pulls is set if the reader is never pushed to.
-	pulls bool
+	// needsRenewal is set if the active period would end less than a window from now.
+	needsRenewal bool
+	// neverPushed is set if the reader is never pushed to.
+	neverPushed bool
 }
 
 func (f *Feeds) readerState(ctx context.Context, reader string) (readerState, error) {
@@ -72,8 +72,8 @@ func (f *Feeds) readerState(ctx context.Context, reader string) (readerState, er
 		return readerState{}, err
 	}
 	settings := f.push.Settings()
-	state := readerState{viewer: v, fading: !v.card.spell.Covers(time.Now(), settings.Window), pulls: settings.Pulls(reader)}
-	if !state.pulls {
+	state := readerState{viewer: v, needsRenewal: !v.card.period.Covers(time.Now(), settings.Window), neverPushed: settings.Pulls(reader)}
+	if !state.neverPushed {
 		state.token = v.card.token
 	}
 	return state, nil
@@ -100,26 +100,29 @@ type timeline struct {
 	*Feeds
 	readerState
 	cached  bool // the cache is worth asking
-	vouched bool // it had a valid mark
+	hit     bool // the cache had a valid mark
 	barred  barred
 	authors []string
 }
 
+// next is the timeline's [refSource].
 func (t *timeline) next(ctx context.Context, after codecs.Ref, n int, barred barred) ([]codecs.Ref, bool, error) {
 	t.barred = barred
-	if t.cached && after == codecs.Top && n <= pulledDepth {
-		return t.first(ctx, n)
+	if keepHeads && t.cached && after == codecs.Top && n <= pulledDepth {
+		return t.head(ctx, n)
 	}
-	return t.fetch(ctx, after, n)
+	return t.read(ctx, after, n)
 }
 
-func (t *timeline) fetch(ctx context.Context, after codecs.Ref, n int) ([]codecs.Ref, bool, error) {
+// read takes refs from the cache and the pulled authors, or from the index once the cache has no more.
+func (t *timeline) read(ctx context.Context, after codecs.Ref, n int) ([]codecs.Ref, bool, error) {
 	if t.cached {
 		pushed, valid, err := t.cache.Read(ctx, t.reader, t.token, after, n)
 		if err != nil {
 			t.log.Debug("reading a timeline without its cache", "error", err)
 		}
-		if t.vouched = valid; len(pushed.Refs) > 0 || pushed.Whole {
+		t.hit = valid
+		if len(pushed.Refs) > 0 || pushed.Whole {
 			refs, last, err := t.withPulled(pushed.Refs, pushed.Whole, after, n)
 			if len(refs) > 0 || last || err != nil {
 				return refs, last, err

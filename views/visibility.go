@@ -115,7 +115,12 @@ func (f *Feeds) VisiblePosts(ctx context.Context, reader string, ids []string, v
 	}
 	b := v.newBatch(forVisibility, DefaultLimit) // Nothing counts as taken, so each batch is twice the last.
 	defer b.release()
-	return b.each(ctx, len(ids), func(i int) codecs.Ref { return codecs.Ref{PostID: ids[i]} }, func(i int, c *candidate) (taken, more bool) {
+	var ref codecs.Ref
+	refOf := func(i int) *codecs.Ref {
+		ref.PostID = ids[i]
+		return &ref
+	}
+	return b.each(ctx, len(ids), refOf, func(i int, c *candidate) (taken, more bool) {
 		return false, !c.visible || visit(i, &c.post.Event)
 	})
 }

@@ -26,7 +26,7 @@ const (
 	warmGap = 100 * time.Millisecond
 )
 
-// warmQueue holds the readers whose spell needs renewing, and whether each needs a fill too.
+// warmQueue holds the readers whose active period needs renewing, and whether each needs a fill too.
 type warmQueue struct {
 	mu      sync.Mutex
 	readers map[string]bool
@@ -49,7 +49,8 @@ func (q *warmQueue) take() (all, cold []string) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for reader, fill := range q.readers {
-		if all = append(all, reader); fill {
+		all = append(all, reader)
+		if fill {
 			cold = append(cold, reader)
 		}
 	}
@@ -99,9 +100,9 @@ func (f *Feeds) touch(ctx context.Context, readers []string) error {
 
 // fill caches readers' timelines so that every entry is either in the fill or pushed after its mark was placed.
 //
-//  1. The token is read first. It names a spell and follows that are committed, so fan-out's lookups see the spell for
-//     every entry that is written from now on, and the follows are in its input.
-//  2. The mark is placed. From here on, losing a push means losing the mark, or its epoch.
+//  1. The token is read first. It names an active period and follows that are committed, so fan-out's lookups see the reader
+//     as active for every entry that is written from now on, and the follows are in its input.
+//  2. The mark is placed. From here on, losing a push means losing the mark, or its tenure.
 //  3. Fan-out catches up, so it has the follows for every entry that it handles from now on.
 //  4. The search index catches up, so it has every entry that fan-out has handled so far.
 //  5. The index is queried, and the mark is validated if it is still there.

@@ -32,7 +32,7 @@ type Tools struct {
 	ties      *topology.View[graph.Tie]
 	accounts  *topology.View[graph.Account]
 	statuses  *topology.View[graph.Status]
-	active    *topology.View[tiers.Spell]
+	active    *topology.View[tiers.ActivePeriod]
 	followers *topology.View[string]
 	pulled    *topology.View[codecs.Ref]
 	floors    *topology.View[codecs.Ref]

@@ -102,7 +102,7 @@ func (t *Tools) Verify(ctx context.Context, sample int, repair bool, progress fu
 // sample picks readers, those who are pushed to first, and returns the authors of their timelines, or nil for all.
 func (t *Tools) sample(n int) (readers []string, authors map[string]bool, _ error) {
 	var active, others []string
-	err := t.active.Scan("", "", func(reader string, _ tiers.Spell) bool { active = append(active, reader); return true })
+	err := t.active.Scan("", "", func(reader string, _ tiers.ActivePeriod) bool { active = append(active, reader); return true })
 	if err != nil || n == 0 {
 		return active, nil, err // The others have no cache.
 	}

@@ -26,12 +26,12 @@ func (s *Server) followEpochs(ctx context.Context) error {
 	if s.options.embeddedRedis {
 		return nil
 	}
-	epochs, err := cache.FollowEpochs(ctx, s.base, s.log)
+	epochs, err := cache.FollowTenures(ctx, s.base, s.log)
 	if err != nil {
 		return err
 	}
 	s.onClose(epochs.Close)
-	s.redis.UseEpochs(epochs)
+	s.redis.UseTenures(epochs)
 	return nil
 }
 

@@ -225,7 +225,7 @@ func (s *Server) openKafka(ctx context.Context) (err error) {
 			err = s.kafka.WipeLocal()
 		}
 	}
-	graph, graphErr := topology.New(control.Topic, roster.Topic, cache.EpochTopic)
+	graph, graphErr := topology.New(control.Topic, roster.Topic, cache.TenureTopic)
 	if err := errors.Join(err, graphErr); err != nil {
 		return err
 	}

@@ -51,7 +51,8 @@ func deliver(ctx *topology.Context, author string, entry codecs.Ref) {
 	for i, start := 0, int32(0); i < len(a.readers); i++ {
 		r := &a.readers[i]
 		id := a.ids[start:r.end]
-		if start = r.end; !r.stamp.Fresh() {
+		start = r.end
+		if !r.stamp.Fresh() {
 			r.stamp = tiers.Active.Stamp(ctx, id)
 			r.active = tiers.Active.Has(ctx, id)
 		}
@@ -61,7 +62,8 @@ func deliver(ctx *topology.Context, author string, entry codecs.Ref) {
 		for len(batches) <= int(r.partition) {
 			batches = append(batches, make([]string, 0, min(len(a.readers)/3+2, maxReaders)))
 		}
-		if batches[r.partition] = append(batches[r.partition], id); len(batches[r.partition]) == maxReaders {
+		batches[r.partition] = append(batches[r.partition], id)
+		if len(batches[r.partition]) == maxReaders {
 			send(batches[r.partition])
 			batches[r.partition] = batches[r.partition][:0]
 		}

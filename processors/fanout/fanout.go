@@ -88,9 +88,11 @@ func Group(governor *push.Governor) topology.Group {
 
 func follow(ctx *topology.Context, author string, change graph.FollowChange) error {
 	key, count := codecs.Pair(author, change.Follower), FollowerCounts.Get(ctx, author)
-	if audiences.Forget(ctx, author); change.Began {
+	audiences.Forget(ctx, author)
+	if change.Began {
 		Followers.Set(ctx, key, "")
-		if count++; erased.Has(ctx, author) {
+		count++
+		if erased.Has(ctx, author) {
 			graph.Severed.Emit(ctx, change.Follower, author)
 		}
 	} else {

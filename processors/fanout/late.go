@@ -37,7 +37,8 @@ func latePushes(governor *push.Governor) topology.Option {
 			pushed := 0
 			for key, entry := range Late.Scan(ctx, "") {
 				author, _ := codecs.Unpair(key)
-				if pushed++; pushed > resumeStep || !governor.Allows(FollowerCounts.Get(ctx, author), ctx.Now()) {
+				pushed++
+				if pushed > resumeStep || !governor.Allows(FollowerCounts.Get(ctx, author), ctx.Now()) {
 					resumeSoon(ctx)
 					break
 				}

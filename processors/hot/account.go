@@ -109,7 +109,8 @@ func (a *account) add(in act, window codecs.Time, emit func(act)) (changed bool)
 			}
 		}
 	}
-	if changed = a.days.add(in.at/day, activeDays); changed {
+	changed = a.days.add(in.at/day, activeDays)
+	if changed {
 		for _, list := range [][]engagement{a.acts, a.views} {
 			later, _ := slices.BinarySearchFunc(list, engagement{at: in.at}, engagement.compare)
 			rejudge(list, later)

@@ -34,7 +34,8 @@ func stored[V any](t *testing.T, host topology.Host, table *topology.Table[V]) (
 	live := map[string]bool{}
 	for r, err := range table.Changes().Read(t.Context(), host) {
 		require.NoError(t, err)
-		if delete(live, r.Key); !r.Deleted {
+		delete(live, r.Key)
+		if !r.Deleted {
 			data, _ := table.Codec().Append(nil, r.Value)
 			live[r.Key], largest = true, max(largest, len(data))
 		}

@@ -109,7 +109,8 @@ func (a app) rest(path, cursor string) (all []entry) {
 	a.Helper()
 	for {
 		p := a.page(path + "&cursor=" + cursor)
-		if all, cursor = append(all, p.Entries...), p.Cursor; cursor == "" {
+		all, cursor = append(all, p.Entries...), p.Cursor
+		if cursor == "" {
 			return all
 		}
 	}

@@ -165,7 +165,8 @@ func (l *Lists) Top(ctx context.Context, scope string, n int) (places []Place, w
 		places = l.appendPlace(places, &t, clock)
 	}
 	sortPlaces(places)
-	if whole = len(found) < n; !whole && len(places) > 0 { // Redis breaks ties in another way, so it may have cut one.
+	whole = len(found) < n
+	if !whole && len(places) > 0 { // Redis breaks ties in another way, so it may have cut one.
 		last := places[len(places)-1].key
 		places = slices.DeleteFunc(places, func(p Place) bool { return p.key == last })
 	}

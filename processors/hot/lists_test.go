@@ -21,7 +21,8 @@ func history(random *rand.Rand, size int) (events []codecs.Event) {
 	for n := range size {
 		at := noon.Add(-time.Duration(random.IntN(200)) * 73 * time.Minute)
 		e := event(at, fmt.Sprint("u", random.IntN(8)), verbs[random.IntN(len(verbs))], fmt.Sprint("p", random.IntN(size/12)))
-		if e.ActivityID = fmt.Sprint("e", n); e.Verb == codecs.Post || e.Verb == codecs.Edit {
+		e.ActivityID = fmt.Sprint("e", n)
+		if e.Verb == codecs.Post || e.Verb == codecs.Edit {
 			e.Visibility, e.Given = codecs.Visibility(max(random.IntN(8)-5, 0)), e.Given|codecs.HasVisibility
 			e.Scope = []string{"", "news", "global"}[random.IntN(3)]
 		}

@@ -25,7 +25,7 @@ type Report struct {
 // Reconcile recounts every post that has not expired from the log, corrects the tallies that differ, and makes the
 // ZSets anew. Events may arrive meanwhile, and reads stay right.
 func (l *Lists) Reconcile(ctx context.Context) (report Report, _ error) {
-	c, err := l.newCensus(ctx)
+	c, err := l.newLogCount(ctx)
 	if err != nil {
 		return report, err
 	}
@@ -57,8 +57,8 @@ func (l *Lists) command(ctx context.Context, postIDs []string, a act) error {
 	return l.host.Sync(ctx)
 }
 
-// census is one recount from the log.
-type census struct {
+// logCount is one pass over the log that counts engagement again.
+type logCount struct {
 	*Lists
 	clock  Clock
 	began  codecs.Time
@@ -69,8 +69,8 @@ type census struct {
 	erased map[string]bool // Their likes and shares are withdrawn, with nothing in the log to say so.
 }
 
-func (l *Lists) newCensus(ctx context.Context) (c *census, err error) {
-	c = &census{Lists: l, began: codecs.TimeOf(time.Now()), posts: map[string]*recounted{}, erased: map[string]bool{}, scopes: map[string]bool{"": true}}
+func (l *Lists) newLogCount(ctx context.Context) (c *logCount, err error) {
+	c = &logCount{Lists: l, began: codecs.TimeOf(time.Now()), posts: map[string]*recounted{}, erased: map[string]bool{}, scopes: map[string]bool{"": true}}
 	if err := l.host.Sync(ctx); err != nil {
 		return nil, err
 	}
@@ -101,7 +101,7 @@ type recounted struct {
 }
 
 // each visits the log's engagements with posts that have not expired.
-func (c *census) each(ctx context.Context, visit func(e *codecs.Event, post *recounted) error) error {
+func (c *logCount) each(ctx context.Context, visit func(e *codecs.Event, post *recounted) error) error {
 	for r, err := range ingest.ReadAll(ctx, c.host) {
 		if err != nil {
 			return err
@@ -132,7 +132,7 @@ func (c *census) each(ctx context.Context, visit func(e *codecs.Event, post *rec
 	return nil
 }
 
-func (c *census) drifted(ctx context.Context) (ids []string, _ error) {
+func (c *logCount) drifted(ctx context.Context) (ids []string, _ error) {
 	err := c.each(ctx, func(e *codecs.Event, post *recounted) error {
 		if e.ReceivedAt >= c.began {
 			post.recent++
@@ -160,14 +160,15 @@ func (c *census) drifted(ctx context.Context) (ids []string, _ error) {
 			}
 			t.count(actor, m, +1)
 		}
-		if post.members = nil; t.Counts().distance(post.tallied) > post.recent {
+		post.members = nil
+		if t.Counts().distance(post.tallied) > post.recent {
 			ids = append(ids, id)
 		}
 	}
 	return ids, err
 }
 
-func (c *census) shareRemoved(post, actor string) (bool, error) {
+func (c *logCount) shareRemoved(post, actor string) (bool, error) {
 	share, err := c.shares.Get(codecs.Pair(post, actor))
 	return isRemoved(&share), err
 }
@@ -181,7 +182,7 @@ func (c Counts) distance(other Counts) (sum int) {
 
 // repair opens a round for some posts, sends all their engagement again, and then drops the members that the round has
 // not touched. The log is read after the round has opened, so every true member is either in it or arrives later.
-func (c *census) repair(ctx context.Context, ids []string) error {
+func (c *logCount) repair(ctx context.Context, ids []string) error {
 	if err := c.command(ctx, ids, act{verb: openRound, at: c.began}); err != nil {
 		return err
 	}

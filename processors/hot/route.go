@@ -40,7 +40,8 @@ func (c *Clock) Wire(w *codecs.Wire) {
 
 // Merge returns the clock of two partitions together.
 func (c Clock) Merge(other Clock) Clock {
-	if c.Newest = max(c.Newest, other.Newest); !c.grownBy(other.grown) && other.grown != codecs.Undated {
+	c.Newest = max(c.Newest, other.Newest)
+	if !c.grownBy(other.grown) && other.grown != codecs.Undated {
 		c.grown = other.grown
 	}
 	return c
@@ -70,7 +71,7 @@ var (
 	Clocks = topology.NewTable("hot-clocks", codecs.Binary[Clock]())
 
 	firstHours = topology.NewTable("hot-first-hours", codecs.Binary[earliest]())
-	// parked holds engagement with posts that have not arrived, under Pair(post, activity). awaited marks those posts,
+	// parked holds engagement with posts that have not arrived, under Pair(post, activity). awaited lists those posts,
 	// which spares the others a scan.
 	parked  = topology.NewTable("hot-parked", actCodec, topology.TTL(maxParked))
 	awaited = topology.NewTable("hot-awaited", topology.String, topology.TTL(maxParked))
@@ -164,7 +165,8 @@ func tick(ctx *topology.Context, at codecs.Time) {
 	clock := Clock{max(old.Newest, at), old.grown}
 	if !old.grownBy(at) {
 		if hours := firstHours.Get(ctx, key); hours.add(at/hour, youngHours) {
-			if firstHours.Set(ctx, key, hours); len(hours) == youngHours {
+			firstHours.Set(ctx, key, hours)
+			if len(hours) == youngHours {
 				clock.grown = hours[youngHours-1] * hour
 			}
 		}

@@ -150,7 +150,8 @@ func TestRealTrafficIsSeldomFrozen(t *testing.T) {
 					frozen[id] = true
 				}
 				for _, id := range plain[:min(len(plain), 10)] {
-					if looks++; slices.Contains(guarded[:min(len(guarded), 10)], id) {
+					looks++
+					if slices.Contains(guarded[:min(len(guarded), 10)], id) {
 						kept++
 					}
 				}

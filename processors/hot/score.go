@@ -137,7 +137,8 @@ func (s scorer) refresh(ctx *topology.Context, id string) {
 		return
 	}
 	t := old
-	if s.describe(ctx, id, &t); t.Scope != old.Scope {
+	s.describe(ctx, id, &t)
+	if t.Scope != old.Scope {
 		Listed.Delete(ctx, codecs.Pair(old.Scope, id))
 	}
 	if t.Ref != old.Ref { // A post that was received earlier has claimed the id.
@@ -205,7 +206,8 @@ func (s scorer) sweep(ctx *topology.Context, _ string) error {
 		}
 		t := Tallies.Get(ctx, ref.PostID)
 		retire(ctx, t)
-		if removed += 3 + min(t.rows, chunk); removed > chunk {
+		removed += 3 + min(t.rows, chunk)
+		if removed > chunk {
 			sweep.Set(ctx, "", ctx.Now())
 			break
 		}

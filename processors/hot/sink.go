@@ -15,7 +15,8 @@ func sink(s Settings, redis *cache.Timelines) topology.Group {
 		topology.Batch(Listed.Changes(), func(ctx context.Context, batch []topology.Record[Tally]) error {
 			keys := make(map[string]float64, len(batch))
 			for _, r := range batch {
-				if keys[r.Key] = math.Inf(-1); !r.Deleted {
+				keys[r.Key] = math.Inf(-1)
+				if !r.Deleted {
 					keys[r.Key] = s.Key(&r.Value)
 				}
 			}

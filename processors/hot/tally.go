@@ -149,7 +149,8 @@ func (m *member) Wire(w *codecs.Wire) {
 	}
 	for i := range m.stances {
 		s := &m.stances[i]
-		if codecs.Bool(w, &s.given); s.given {
+		codecs.Bool(w, &s.given)
+		if s.given {
 			codecs.Int(w, &s.at)
 			codecs.Bool(w, &s.stands)
 			s.trust.wire(w)

@@ -10,7 +10,7 @@ import (
 // Verify recounts every post that has not expired from the log, and compares each ZSet with the table. It tells of each
 // difference, changes nothing, and returns how many posts it has recounted.
 func (l *Lists) Verify(ctx context.Context, differs func(format string, args ...any)) (int, error) {
-	c, err := l.newCensus(ctx)
+	c, err := l.newLogCount(ctx)
 	if err != nil {
 		return 0, err
 	}

@@ -50,11 +50,13 @@ func Parser(first func() int64, pacer *pace.Pacer) topology.Group {
 			}
 			count, origin, keyed := strings.Cut(string(ctx.Header(IdempotencyHeader)), " ")
 			before, _ := strconv.Atoi(count)
-			if ctx.SetHeader(IdempotencyHeader, nil); !keyed {
+			ctx.SetHeader(IdempotencyHeader, nil)
+			if !keyed {
 				origin = fmt.Sprint(received, ctx.Offset())
 			}
 			lane := string(ctx.Header(LaneHeader))
-			if ctx.SetHeader(LaneHeader, nil); lane == "" {
+			ctx.SetHeader(LaneHeader, nil)
+			if lane == "" {
 				pacer.Overtake()
 			}
 			return topology.Permanent(codecs.ParseBatch(data, received, func(index int, e codecs.Event, _ []byte) {

@@ -7,7 +7,7 @@ import (
 	"github.com/freshetfeed/freshet/topology"
 )
 
-// An event whose text is redacted comes on these streams once more, without it and marked [codecs.Redacted]; when the
+// An event whose text is redacted comes on these streams once more, without it and flagged [codecs.Redacted]; when the
 // streams are derived anew, it may come only so.
 var (
 	// ByPost holds posts and all that names a post, a comment or a share, keyed by the id that it names. It also has the
@@ -42,7 +42,8 @@ func Router(began codecs.Time) topology.Group {
 		if ctx.Deleted() {
 			return nil
 		}
-		if rekey(ctx, e); e.PublishAt != codecs.Undated && e.ReceivedAt >= began {
+		rekey(ctx, e)
+		if e.PublishAt != codecs.Undated && e.ReceivedAt >= began {
 			Presence.Emit(ctx, e.ActorID, Seen{e.PublishAt})
 		}
 		return nil

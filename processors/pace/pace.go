@@ -48,13 +48,13 @@ func (p *Pacer) Run(ctx context.Context, pass func(context.Context) error) {
 		began := time.Now()
 		topology.Sleep(ctx, commitAge/4) // Let the window fill.
 		p.mu.Lock()
-		mark, full := p.taken, p.taken-p.finished >= p.window/2
+		taken, full := p.taken, p.taken-p.finished >= p.window/2
 		p.mu.Unlock()
 		topology.Sleep(ctx, commitAge)
 		err := pass(ctx)
 		p.mu.Lock()
 		if err == nil {
-			p.finished, p.through = mark, began
+			p.finished, p.through = taken, began
 			p.resize(time.Since(began), full)
 		}
 		close(p.moved)

@@ -19,7 +19,7 @@ func (v *Items) Bind(host topology.Host) error {
 }
 
 // Get returns a post, comment or share by its id, or the zero one. A share whose place a later share or unshare has taken
-// is marked [codecs.Redacted].
+// is flagged [codecs.Redacted].
 func (v *Items) Get(kind codecs.ObjectType, id string) (Post, error) {
 	switch kind {
 	case codecs.PostObject:

@@ -80,7 +80,8 @@ func (g *Governor) Set(s Settings) {
 	if old := g.settings.Swap(&s); old != nil && *old == s {
 		return
 	}
-	if g.limiter.SetLimit(rate.Inf); s.Rate > 0 {
+	g.limiter.SetLimit(rate.Inf)
+	if s.Rate > 0 {
 		g.limiter.SetLimit(rate.Limit(s.Rate))
 		g.limiter.SetBurst(s.Rate)
 	}

@@ -48,7 +48,7 @@ func (r *reaction) Wire(w *codecs.Wire) {
 }
 
 func route(ctx *topology.Context, _ string, e codecs.Event) error {
-	if e.Verb == codecs.Post || e.Verb == codecs.Erase || slices.Contains(marked[:], e.Verb.Base()) {
+	if e.Verb == codecs.Post || e.Verb == codecs.Erase || slices.Contains(remembered[:], e.Verb.Base()) {
 		actions.Emit(ctx, e.ActorID, action{e.Verb, e.ObjectID, e.PublishAt})
 	}
 	return nil
@@ -62,31 +62,32 @@ func act(ctx *topology.Context, account string, a action) error {
 	case a.verb == codecs.Post:
 		relink(ctx, Authored, KeyOf(account), Link[Key]{KeyOf(a.object), a.at}, true, MaxAuthored)
 	case !a.verb.Ties() || a.object != account:
-		mark(ctx, account, a)
+		remember(ctx, account, a)
 	}
 	return nil
 }
 
-func mark(ctx *topology.Context, account string, a action) {
+func remember(ctx *topology.Context, account string, a action) {
 	key := codecs.Pair(account, a.object)
-	old := Marks.Get(ctx, key)
+	old := Histories.Get(ctx, key)
 	now := old.with(a.verb, a.at)
 	if now == old {
 		return
 	}
-	Marks.Set(ctx, key, now)
+	Histories.Set(ctx, key, now)
 	if like, changed := announce(ctx, account, a.object, old, now); changed {
 		post := KeyOf(a.object)
 		likes := relink(ctx, Likes, KeyOf(account), Link[Key]{post, like.at}, like.stands, MaxLikes)
-		if Lengths.Set(ctx, KeyOf(account).Row(), int64(likes)); like.stands {
+		Lengths.Set(ctx, KeyOf(account).Row(), int64(likes))
+		if like.stands {
 			engage(ctx, account, post)
 		}
 	}
 }
 
-// announce tells an object what a change of a mark means for it, and returns what became of the like.
-func announce(ctx *topology.Context, account, object string, old, now Mark) (like reaction, changed bool) {
-	tell := func(rejects bool, meaning func(Mark) (codecs.Time, bool)) (reaction, bool) {
+// announce tells an object what a change of a history means for it, and returns what became of the like.
+func announce(ctx *topology.Context, account, object string, old, now History) (like reaction, changed bool) {
+	tell := func(rejects bool, meaning func(History) (codecs.Time, bool)) (reaction, bool) {
 		was, stood := meaning(old)
 		at, stands := meaning(now)
 		r, changed := reaction{account, at, rejects, stood, stands}, stood != stands || was != at
@@ -95,8 +96,8 @@ func announce(ctx *topology.Context, account, object string, old, now Mark) (lik
 		}
 		return r, changed
 	}
-	tell(true, Mark.rejected)
-	return tell(false, Mark.liked)
+	tell(true, History.rejected)
+	return tell(false, History.liked)
 }
 
 // forget removes an account's state and takes back its reactions. Only the fact of its erasure stays.
@@ -109,10 +110,10 @@ func forget(ctx *topology.Context, account string) {
 	forgetting.Start(ctx, codecs.Pair(account, ""))
 }
 
-func unmark(ctx *topology.Context, key string, old Mark) {
+func forgetHistory(ctx *topology.Context, key string, old History) {
 	account, object, _ := strings.Cut(key, "\x00")
-	Marks.Delete(ctx, key)
-	announce(ctx, account, object, old, Mark{})
+	Histories.Delete(ctx, key)
+	announce(ctx, account, object, old, History{})
 }
 
 func react(ctx *topology.Context, object string, r reaction) error {

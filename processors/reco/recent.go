@@ -21,7 +21,7 @@ func KeyOf(id string) Key {
 	return Key(binary.BigEndian.Uint64(sum[:]))
 }
 
-// Row spells the key for a table.
+// Row encodes the key for a table.
 func (k Key) Row() string {
 	return string(binary.BigEndian.AppendUint64(make([]byte, 0, 8), uint64(k)))
 }
@@ -37,7 +37,8 @@ type Recent[ID cmp.Ordered] []Link[ID]
 
 // with adds, moves or removes a member, and keeps no more than limit.
 func (r Recent[ID]) with(link Link[ID], member bool, limit int) Recent[ID] {
-	if r = slices.DeleteFunc(r, func(old Link[ID]) bool { return old.ID == link.ID }); !member {
+	r = slices.DeleteFunc(r, func(old Link[ID]) bool { return old.ID == link.ID })
+	if !member {
 		return r
 	}
 	at, _ := slices.BinarySearchFunc(r, link, func(a, b Link[ID]) int { return cmp.Or(cmp.Compare(b.At, a.At), cmp.Compare(a.ID, b.ID)) })
@@ -69,7 +70,7 @@ func (a *Accounts) Wire(w *codecs.Wire) {
 }
 
 // keyLists has links of a fixed width, because a page decodes tens of thousands. Its first byte is format version 1, as
-// [codecs.Wire] spells that.
+// [codecs.Wire] encodes that.
 var keyLists = topology.NewCodec("links",
 	func(b []byte, list Recent[Key]) ([]byte, error) {
 		b = append(b, linksVersion)

@@ -23,8 +23,8 @@ const (
 
 // State by account. A like here is a standing like or share, or a comment.
 var (
-	// Marks holds what an account has done about a post or another account, under Pair(account, object).
-	Marks = topology.NewTable("reco-marks", codecs.Binary[Mark]())
+	// Histories holds what an account has done about a post or another account, under Pair(account, object).
+	Histories = topology.NewTable("reco-marks", codecs.Binary[History]())
 	// Likes holds the posts that an account liked last, under its [Key].
 	Likes = topology.NewTable("reco-likes", keyLists)
 	// Lengths holds the length of each list in Likes, which is cheaper to read than the list.
@@ -50,10 +50,10 @@ func Parts() []topology.Part {
 	return []topology.Part{
 		topology.Processor(AccountsName, topology.Relaxed(),
 			topology.From(topology.Oldest), // Exposures expire. The log does not.
-			topology.Persist(Marks), topology.Persist(Likes), topology.Persist(Lengths), topology.Persist(Authored), topology.Persist(erased),
-			topology.Persist(trials), topology.Persist(Tallies),
+			topology.Persist(Histories), topology.Persist(Likes), topology.Persist(Lengths), topology.Persist(Authored), topology.Persist(erased),
+			topology.Persist(trials), topology.Persist(VariantSums),
 			topology.Input(ingest.Activities, route), topology.Input(ingest.Redacted.Changes(), route),
-			topology.Loop(actions, act), topology.Input(Exposures, expose), topology.OnSweep(forgetting, Marks, unmark),
+			topology.Loop(actions, act), topology.Input(Exposures, expose), topology.OnSweep(forgetting, Histories, forgetHistory),
 			topology.Output(reactions),
 		),
 		topology.Processor("reco-posts", topology.Relaxed(),
@@ -61,7 +61,7 @@ func Parts() []topology.Part {
 			topology.Persist(Cards), topology.Persist(Journal), topology.Persist(JournalEnds),
 			topology.Input(reactions, react), topology.Input(posts.Posts.Changes(), describe),
 		),
-		topology.Serve(Marks), topology.Serve(Likes), topology.Serve(Lengths), topology.Serve(Authored), topology.Serve(Tallies),
+		topology.Serve(Histories), topology.Serve(Likes), topology.Serve(Lengths), topology.Serve(Authored), topology.Serve(VariantSums),
 		topology.Serve(Likers), topology.Serve(LikeCounts), topology.Serve(Rejecters),
 		topology.Serve(Cards), topology.Serve(Journal), topology.Serve(JournalEnds),
 	}

@@ -36,7 +36,8 @@ func TestStateIsTheSameInAnyOrderAndWithoutAnErasedAccount(t *testing.T) {
 		if verb == "post" {
 			object = fmt.Sprint("p", n)
 		}
-		if all = append(all, event(random.IntN(20), actor, verb, object)); actor != "u0" {
+		all = append(all, event(random.IntN(20), actor, verb, object))
+		if actor != "u0" {
 			others = append(others, all[n])
 		}
 	}
@@ -53,7 +54,7 @@ func TestStateIsTheSameInAnyOrderAndWithoutAnErasedAccount(t *testing.T) {
 	require.NoError(t, got.Advance(time.Second))
 	require.NoError(t, got.Sync(t.Context()))
 
-	require.Equal(t, rows(t, want, reco.Marks), rows(t, got, reco.Marks))
+	require.Equal(t, rows(t, want, reco.Histories), rows(t, got, reco.Histories))
 	require.Equal(t, rows(t, want, reco.Rejecters), rows(t, got, reco.Rejecters))
 	for _, table := range []*topology.Table[reco.Recent[reco.Key]]{reco.Likes, reco.Likers, reco.Authored} {
 		require.Equal(t, rows(t, want, table), rows(t, got, table))
@@ -81,7 +82,7 @@ func TestListsKeepOnlyTheirNewest(t *testing.T) {
 	require.Equal(t, newest(reco.MaxLikers), rows(t, app, reco.Likers)[reco.KeyOf("star").Row()])
 	require.Equal(t, newest(reco.MaxLikes), rows(t, app, reco.Likes)[reco.KeyOf("fan").Row()])
 	require.EqualValues(t, n, rows(t, app, reco.LikeCounts)[reco.KeyOf("star").Row()])
-	require.Len(t, rows(t, app, reco.Marks), 2*n, "the filter forgets nothing")
+	require.Len(t, rows(t, app, reco.Histories), 2*n, "the filter forgets nothing")
 }
 
 func FuzzListsOfLinks(f *testing.F) {

@@ -14,8 +14,8 @@ const maxShown = 400
 var (
 	// Exposures logs each page of recommendations that was served, keyed by reader.
 	Exposures = topology.NewStream("reco-exposures", codecs.Binary[Exposure](), topology.External())
-	// Tallies holds each partition's sums for each variant, under Pair(variant, partition).
-	Tallies = topology.NewTable("reco-tallies", codecs.Binary[Tally]())
+	// VariantSums holds each partition's sums for each variant, under Pair(variant, partition).
+	VariantSums = topology.NewTable("reco-tallies", codecs.Binary[Sums]())
 
 	trials = topology.NewTable("reco-trials", codecs.Binary[trial]())
 )
@@ -33,27 +33,27 @@ func (e *Exposure) Wire(w *codecs.Wire) {
 	codecs.List(w, &e.PostIDs, codecs.Text)
 }
 
-// Tally sums over readers the posts shown and engaged with, and the products that the variance of their ratio needs.
-type Tally struct {
+// Sums adds up, over readers, the posts shown and engaged with, and the products that the variance of their ratio needs.
+type Sums struct {
 	Readers, Shown, Engaged                      int64
 	ShownSquared, EngagedSquared, ShownByEngaged int64
 }
 
-func (t *Tally) fields() [6]*int64 {
-	return [...]*int64{&t.Readers, &t.Shown, &t.Engaged, &t.ShownSquared, &t.EngagedSquared, &t.ShownByEngaged}
+func (s *Sums) fields() [6]*int64 {
+	return [...]*int64{&s.Readers, &s.Shown, &s.Engaged, &s.ShownSquared, &s.EngagedSquared, &s.ShownByEngaged}
 }
 
-// Add adds a multiple of another tally.
-func (t *Tally) Add(other Tally, times int64) {
+// Add adds a multiple of other sums.
+func (s *Sums) Add(other Sums, times int64) {
 	for i, field := range other.fields() {
-		*t.fields()[i] += times * *field
+		*s.fields()[i] += times * *field
 	}
 }
 
 // Wire implements [codecs.Wired].
-func (t *Tally) Wire(w *codecs.Wire) {
+func (s *Sums) Wire(w *codecs.Wire) {
 	w.Version(1)
-	for _, field := range t.fields() {
+	for _, field := range s.fields() {
 		codecs.Int(w, field)
 	}
 }
@@ -85,12 +85,12 @@ func (t *trial) find(post Key) int {
 	return slices.IndexFunc(t.last, func(s showing) bool { return s.post == post })
 }
 
-// count adds the trial to its variant's tally, or takes it out.
+// count adds the trial to its variant's sums, or takes it out.
 func (t *trial) count(ctx *topology.Context, times int64) {
 	key := codecs.Pair(t.variant, strconv.Itoa(int(ctx.Partition())))
-	tally := Tallies.Get(ctx, key)
-	tally.Add(Tally{min(t.shown, 1), t.shown, t.engaged, t.shown * t.shown, t.engaged * t.engaged, t.shown * t.engaged}, times)
-	Tallies.Set(ctx, key, tally)
+	sum := VariantSums.Get(ctx, key)
+	sum.Add(Sums{min(t.shown, 1), t.shown, t.engaged, t.shown * t.shown, t.engaged * t.engaged, t.shown * t.engaged}, times)
+	VariantSums.Set(ctx, key, sum)
 }
 
 func expose(ctx *topology.Context, reader string, e Exposure) error {
@@ -105,7 +105,7 @@ func expose(ctx *topology.Context, reader string, e Exposure) error {
 	for _, id := range e.PostIDs {
 		if post := KeyOf(id); t.find(post) < 0 {
 			// The post passed the filter, so a like that is here already has overtaken its exposure.
-			_, liked := Marks.Get(ctx, codecs.Pair(reader, id)).liked()
+			_, liked := Histories.Get(ctx, codecs.Pair(reader, id)).liked()
 			t.last, t.shown, t.engaged = append(t.last, showing{post, liked}), t.shown+1, t.engaged+one(liked)
 		}
 	}

@@ -16,7 +16,7 @@ const Name = "tiers"
 
 var (
 	// Active has a key for each active reader.
-	Active = topology.NewTable(Name, codecs.Binary[Spell]())
+	Active = topology.NewTable(Name, codecs.Binary[ActivePeriod]())
 	// Lapsed holds the readers, as keys, whose cached timelines can go.
 	Lapsed = topology.NewStream("lapsed", topology.String)
 
@@ -28,25 +28,27 @@ var (
 // releaseDelay lets pushes that were under way when a reader lapsed land before the cache is freed.
 const releaseDelay = time.Minute
 
-// Spell is an unbroken stretch of time in which a reader is pushed to.
-type Spell struct {
+// ActivePeriod is an unbroken stretch of time in which a reader is pushed to.
+type ActivePeriod struct {
 	Since codecs.Time
 	// Seen is when the reader last read or acted, or up to a sixteenth of the window earlier.
 	Seen codecs.Time
 }
 
 // Wire implements [codecs.Wired].
-func (s *Spell) Wire(w *codecs.Wire) {
+func (p *ActivePeriod) Wire(w *codecs.Wire) {
 	w.Version(1)
-	codecs.Int(w, &s.Since)
-	codecs.Int(w, &s.Seen)
+	codecs.Int(w, &p.Since)
+	codecs.Int(w, &p.Seen)
 }
 
-func (s Spell) end(window time.Duration) time.Time { return s.Seen.Time().Add(window + window/16) }
+func (p ActivePeriod) end(window time.Duration) time.Time {
+	return p.Seen.Time().Add(window + window/16)
+}
 
-// Covers reports whether the spell lasts for a whole window after a time.
-func (s Spell) Covers(at time.Time, window time.Duration) bool {
-	return !s.end(window).Before(at.Add(window))
+// Covers reports whether the active period lasts for a whole window after a time.
+func (p ActivePeriod) Covers(at time.Time, window time.Duration) bool {
+	return !p.end(window).Before(at.Add(window))
 }
 
 // Review has every partition drop the readers that the present settings no longer push to.
@@ -55,12 +57,12 @@ func Review(ctx context.Context, host topology.Host) error {
 }
 
 // Group returns the processor. A reader stays active for the window after reading or acting, and for up to a sixteenth
-// more, so that a busy reader's spell is seldom written.
+// more, so that a busy reader's active period is seldom written.
 func Group(governor *push.Governor) topology.Group {
-	// stays ends a spell, unless it should go on.
-	stays := func(ctx *topology.Context, reader string, spell Spell) bool {
+	// keepOrEnd ends an active period unless it should go on, and reports whether it goes on.
+	keepOrEnd := func(ctx *topology.Context, reader string, period ActivePeriod) bool {
 		s := governor.Settings()
-		if spell.end(s.Window).After(ctx.Now()) && !s.Pulls(reader) {
+		if period.end(s.Window).After(ctx.Now()) && !s.Pulls(reader) {
 			return true
 		}
 		Active.Delete(ctx, reader)
@@ -78,21 +80,22 @@ func Group(governor *push.Governor) topology.Group {
 			if !at.Add(s.Window).After(ctx.Now()) || s.Pulls(reader) { // Imported history wakes nobody.
 				return nil
 			}
-			spell, active := Active.Find(ctx, reader)
-			if active && spell.Covers(at, s.Window) {
+			period, active := Active.Find(ctx, reader)
+			if active && period.Covers(at, s.Window) {
 				return nil
 			}
-			if spell.Seen = seen.At; !active {
-				spell.Since = codecs.TimeOf(ctx.Now())
-				silence.Set(ctx, reader, spell.end(s.Window))
+			period.Seen = seen.At
+			if !active {
+				period.Since = codecs.TimeOf(ctx.Now())
+				silence.Set(ctx, reader, period.end(s.Window))
 			}
-			Active.Set(ctx, reader, spell)
+			Active.Set(ctx, reader, period)
 			return nil
 		}),
-		topology.OnSweep(review, Active, func(ctx *topology.Context, reader string, spell Spell) { stays(ctx, reader, spell) }),
+		topology.OnSweep(review, Active, func(ctx *topology.Context, reader string, period ActivePeriod) { keepOrEnd(ctx, reader, period) }),
 		topology.OnTimer(silence, func(ctx *topology.Context, reader string) error {
-			if spell, active := Active.Find(ctx, reader); active && stays(ctx, reader, spell) {
-				silence.Set(ctx, reader, spell.end(governor.Settings().Window))
+			if period, active := Active.Find(ctx, reader); active && keepOrEnd(ctx, reader, period) {
+				silence.Set(ctx, reader, period.end(governor.Settings().Window))
 			}
 			return nil
 		}),

@@ -44,13 +44,15 @@ func Group() topology.Group {
 			key := codecs.Pair(post, e.ActorID)
 			old := Likes.Get(ctx, key)
 			like := old.With(e)
-			if Likes.Set(ctx, key, like); like.On != old.On {
+			Likes.Set(ctx, key, like)
+			if like.On != old.On {
 				count(ctx, post, codecs.Like, like.On)
 			}
 			return nil
 		}),
 		topology.Input(posts.Replies, func(ctx *topology.Context, post string, reply posts.Reply) error {
-			if count(ctx, post, reply.Verb, reply.Stands); reply.Verb != codecs.Comment {
+			count(ctx, post, reply.Verb, reply.Stands)
+			if reply.Verb != codecs.Comment {
 				return nil
 			}
 			if key := ThreadKey(post, reply.Ref); reply.Stands {

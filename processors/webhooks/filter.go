@@ -27,7 +27,7 @@ func (a *audience) Wire(w *codecs.Wire) {
 var (
 	// audiences holds, by subject, the webhooks that it went out to.
 	audiences = topology.NewTable("webhook-audiences", codecs.Binary[audience]())
-	// decided marks each event that has been dealt with, under Pair(subject, activity), with what it added to the audience.
+	// decided has a key for each event that has been dealt with, under Pair(subject, activity), with what it added to the audience.
 	decided = topology.NewTable("webhook-decided", codecs.Binary[audience](), topology.TTL(maxAge+2*24*time.Hour))
 
 	beforeSubject = newWaitingRoom("webhook-before-subject")
@@ -146,7 +146,8 @@ func widen(ctx *topology.Context, key string, added audience) audience {
 	known := audiences.Get(ctx, key)
 	all := slices.Concat(known.ids, added.ids)
 	slices.Sort(all)
-	if all = slices.Compact(all); len(all) > len(known.ids) {
+	all = slices.Compact(all)
+	if len(all) > len(known.ids) {
 		audiences.Set(ctx, key, audience{all})
 	}
 	return audience{all}

@@ -38,7 +38,8 @@ func NewIndex(all iter.Seq2[string, Subscription]) *Index {
 			continue
 		}
 		x.byID[id], x.earliest, x.fingerprint = &s, min(x.earliest, s.Created), x.fingerprint^s.fingerprint()
-		if x.file(filed{&s, &s.Current.Rules}); s.Former.From != 0 {
+		x.file(filed{&s, &s.Current.Rules})
+		if s.Former.From != 0 {
 			x.file(filed{&s, &s.Former.Rules})
 		}
 	}

@@ -35,11 +35,11 @@ func (f Facet) outdated(change, s *Subscription) bool {
 	if i < 0 || s.stamps[i] == 0 {
 		return false
 	}
-	spell := func(s *Subscription) []byte {
+	encode := func(s *Subscription) []byte {
 		data, _ := subscriptionCodec.Append(nil, s.Records(f)[0].Value)
 		return data
 	}
-	return cmp.Or(cmp.Compare(change.stamps[i], s.stamps[i]), bytes.Compare(spell(change), spell(s))) < 0
+	return cmp.Or(cmp.Compare(change.stamps[i], s.stamps[i]), bytes.Compare(encode(change), encode(s))) < 0
 }
 
 // splitKey reads a key of [Changes]. A copy of another region's change has that region in its key, so that compaction

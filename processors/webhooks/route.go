@@ -144,7 +144,8 @@ func (w waitingRoom) release(ctx *topology.Context, key string) iter.Seq[codecs.
 		}
 		w.keys.Delete(ctx, key)
 		for held, e := range w.events.Scan(ctx, codecs.Pair(key, "")) {
-			if w.events.Delete(ctx, held); !yield(e) {
+			w.events.Delete(ctx, held)
+			if !yield(e) {
 				return
 			}
 		}

@@ -98,7 +98,7 @@ func (s *Subscription) fingerprint() int64 {
 	return int64(hash.Sum64())
 }
 
-// String spells the subscription without its secrets, as a look-up of its table shows it.
+// String describes the subscription without its secrets, as a look-up of its table shows it.
 func (s Subscription) String() string {
 	type plain Subscription
 	s.Secret, s.OldSecret = "", ""

@@ -188,7 +188,8 @@ func dispatcher(log *topology.Stream[codecs.Event], courier Courier) topology.Gr
 			if old.Outranks(&t) || old.State == Completed || old.State == Failed {
 				return nil
 			}
-			if Tasks.Set(ctx, id, t); t.State.Running() && !old.State.Running() {
+			Tasks.Set(ctx, id, t)
+			if t.State.Running() && !old.State.Running() {
 				tendWithin(ctx, id, backlog{}, 0)
 			}
 			return nil

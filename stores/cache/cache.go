@@ -12,8 +12,8 @@
 // everything whose push might have been missed, and Finish adds the entries and validates the mark, but only if it is
 // still there, since a push may have been lost with it.
 //
-// A mark names what it vouches for: the caller's token, which changes whenever pushes to the reader had a gap or a new
-// author was followed; and an epoch, which ends when Redis may have missed a write. epochs.go gives the steps.
+// A mark names what it is valid for: the caller's token, which changes whenever pushes to the reader had a gap or a new
+// author was followed; and a tenure, which ends when Redis may have missed a write. tenures.go gives the steps.
 //
 // No command or transaction names two keys, so each stays in one slot of a cluster.
 package cache
@@ -44,12 +44,12 @@ type Timelines struct {
 	address string
 	prefix  string
 	cap     int
-	epochs  *Epochs
+	tenures *Tenures
 	// processRun is the run of a server that shows no replication id, and otherwise nil.
 	processRun atomic.Pointer[string]
 	replicas   replicaCount
 	reads      *breaker.Breaker
-	trips      trips
+	pipelines  pipelines
 	trims      trimCounts
 	orders     *orderMinutes
 }
@@ -60,17 +60,17 @@ func (t *Timelines) Cap() int { return t.cap }
 // key has a hash tag, but a reader's own braces can cut it short, so nothing may count on two keys sharing a slot.
 func (t *Timelines) key(reader string) string { return t.prefix + "feed:{" + reader + "}" }
 
-// Share has the cache use the epochs of another on the same server, and count its orders with the other's. It must be called
+// Share has the cache use the tenures of another on the same server, and count its orders with the other's. It must be called
 // before the cache is used.
-func (t *Timelines) Share(other *Timelines) { t.epochs, t.orders = other.epochs, other.orders }
+func (t *Timelines) Share(other *Timelines) { t.tenures, t.orders = other.tenures, other.orders }
 
-// markStart is how every mark for an epoch and a token begins. The rest is random.
-func markStart(e epoch, token string) string { return markPrefix + e.ID + ":" + token + ":" }
+// markStart is how every mark for a tenure and a token begins. The rest is random.
+func markStart(e tenure, token string) string { return markPrefix + e.ID + ":" + token + ":" }
 
 // top reads the n members below a set's mark, or with -1 all, and then runs some further reads of the set. valid is false unless
 // the set had one valid mark for the token throughout.
 func (t *Timelines) top(ctx context.Context, key, token string, n int, further ...redis.Cmder) (members []redis.Z, valid bool, _ error) {
-	present := t.epochs.of(t.slot(key))
+	present := t.tenures.of(t.slot(key))
 	if !present.open() {
 		return nil, false, nil
 	}

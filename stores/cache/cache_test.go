@@ -64,7 +64,7 @@ func TestAMarkVouchesOnlyForWhatItSaw(t *testing.T) {
 	require.False(t, valid(t, c, "token"))
 	_, err := c.Begin(t.Context(), map[string]string{"another reader": "token"})
 	require.NoError(t, err)
-	require.False(t, valid(t, c, "token"), "the mark is of an earlier epoch")
+	require.False(t, valid(t, c, "token"), "the mark is of an earlier tenure")
 }
 
 func TestATrimmedTimelineHasNoHoles(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 // Fill is a mark that is pending.
 type Fill struct {
 	key, mark string
-	run       string // of the mark's epoch
+	run       string // of the mark's tenure
 }
 
 // IsFull reports whether a fill has failed because Redis is out of memory. The set is then left without a valid mark.
@@ -32,21 +32,21 @@ func (t *Timelines) Begin(ctx context.Context, tokens map[string]string) (map[st
 
 // begin replaces all that some sets have from a score up with a pending mark. keyOf gives the key for each name in tokens.
 func (t *Timelines) begin(ctx context.Context, tokens map[string]string, keyOf func(string) string, from float64) (map[string]Fill, error) {
-	// The run is learnt through a write, so that no epoch is opened for a server that takes none.
+	// The run is learnt through a write, so that no tenure is opened for a server that takes none.
 	w := t.newWriter()
 	for name := range tokens {
 		key := keyOf(name)
 		w.add(ctx, key, 1, removeFrom(ctx, key, from))
 	}
 	w.flush(ctx)
-	if err := t.epochs.openFor(ctx, w.runs); err != nil {
+	if err := t.tenures.openFor(ctx, w.runs); err != nil {
 		return nil, err
 	}
 	fills, failure := map[string]Fill{}, w.cause
 	for name, token := range tokens {
 		key := keyOf(name)
 		slot := t.slot(key)
-		present := t.epochs.of(slot)
+		present := t.tenures.of(slot)
 		if !present.open() || present.Run != w.runs[slot] {
 			failure = cmp.Or(failure, errRunEnded)
 			continue

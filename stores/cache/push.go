@@ -90,7 +90,8 @@ func (c *trimCounts) due(key string, added, slack int) bool {
 	hash := maphash.String(trimSeed, key)
 	count, known := c.counts[hash]
 	due := !known || int(count)+added > slack
-	if c.counts[hash] = count + int32(added); due {
+	c.counts[hash] = count + int32(added)
+	if due {
 		c.counts[hash] = 0
 	}
 	return due

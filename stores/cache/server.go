@@ -49,10 +49,11 @@ func (s Server) Open(prefix string, capacity int) (*Timelines, error) {
 		return nil, errURL
 	}
 	scheme, kind, _ := strings.Cut(address.Scheme, "+")
-	if address.Scheme = scheme; s.TLS != nil && scheme != "rediss" {
+	address.Scheme = scheme
+	if s.TLS != nil && scheme != "rediss" {
 		return nil, errors.New("certificates for Redis need an address that begins with rediss")
 	}
-	t := &Timelines{prefix: prefix, cap: capacity, epochs: localEpochs(), reads: breaker.New("Redis", readTimeout)}
+	t := &Timelines{prefix: prefix, cap: capacity, tenures: localTenures(), reads: breaker.New("Redis", readTimeout)}
 	t.orders = &orderMinutes{written: map[int64]int{}, limit: 256 << 20}
 	switch kind {
 	case "":
@@ -107,7 +108,8 @@ func (s Server) sentinel(t *Timelines, address *url.URL) error {
 		o.Username = user.Username()
 		o.Password, _ = user.Password()
 	}
-	if s.trust(o.TLSConfig); o.TLSConfig != nil {
+	s.trust(o.TLSConfig)
+	if o.TLSConfig != nil {
 		o.TLSConfig.ServerName = "" // Each server answers for its own address, not the first sentinel's.
 	}
 	o.MaxRetries, o.DialerRetries, o.ContextTimeoutEnabled, o.Protocol, o.DisableIdentity = 1, 1, true, 2, true

@@ -12,14 +12,14 @@ import (
 // maxShared bounds the commands of one round trip.
 const maxShared = 128
 
-// trips lets the reads that come while Redis is answering share the next round trip. A lone read waits for nothing.
-type trips struct {
+// pipelines lets the reads that come while Redis is answering share the next round trip. A lone read waits for nothing.
+type pipelines struct {
 	mu      sync.Mutex
-	open    *trip
-	turning sync.Mutex // held during a round trip
+	open    *pipeline
+	sending sync.Mutex // held during a round trip
 }
 
-type trip struct {
+type pipeline struct {
 	commands []redis.Cmder
 	run      string
 	err      error
@@ -55,29 +55,29 @@ func (t *Timelines) readAlone(ctx context.Context, key string, commands []redis.
 	return server.run, err
 }
 
-// read is [Timelines.readAlone], but small reads share a trip, unless their keys may be on different nodes or Redis is failing.
+// read is [Timelines.readAlone], but small reads share a pipeline, unless their keys may be on different nodes or Redis is failing.
 func (t *Timelines) read(ctx context.Context, key string, small bool, commands []redis.Cmder) (run string, _ error) {
 	if _, cluster := t.client.(*redis.ClusterClient); cluster || !small || !t.reads.Healthy() {
 		return t.readAlone(ctx, key, commands)
 	}
-	t.trips.mu.Lock()
-	next := t.trips.open
+	t.pipelines.mu.Lock()
+	next := t.pipelines.open
 	leads := next == nil || len(next.commands) >= maxShared
 	if leads {
-		next = new(trip)
+		next = new(pipeline)
 		next.done.Add(1)
 	}
-	t.trips.open, next.commands = next, append(next.commands, commands...)
-	t.trips.mu.Unlock()
+	t.pipelines.open, next.commands = next, append(next.commands, commands...)
+	t.pipelines.mu.Unlock()
 	if leads {
-		t.trips.turning.Lock()
-		t.trips.mu.Lock()
-		if t.trips.open == next {
-			t.trips.open = nil
+		t.pipelines.sending.Lock()
+		t.pipelines.mu.Lock()
+		if t.pipelines.open == next {
+			t.pipelines.open = nil
 		}
-		t.trips.mu.Unlock()
+		t.pipelines.mu.Unlock()
 		next.run, next.err = t.readAlone(context.WithoutCancel(ctx), key, next.commands)
-		t.trips.turning.Unlock()
+		t.pipelines.sending.Unlock()
 		next.done.Done()
 	}
 	next.done.Wait()

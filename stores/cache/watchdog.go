@@ -16,7 +16,7 @@ const (
 )
 
 // Watchdog notices that the writes to a cache are held up, on any instance and for any reason. A sink that stands still closes
-// no epoch, so the cache would go on giving old pages. The zero value is ready for use.
+// no tenure, so the cache would go on giving old pages. The zero value is ready for use.
 type Watchdog struct {
 	// The writes are held if heldAfter is one more than passes. So a check that a later pass has overtaken counts for nothing.
 	passes, heldAfter atomic.Int64

@@ -16,7 +16,7 @@ import (
 const (
 	// pipelineEntries bounds one round trip, so that it neither holds up reads nor nears the client's timeout.
 	pipelineEntries = 4096
-	// writePatience is how long a server may fail to answer a write before its epochs are given up.
+	// writePatience is how long a server may fail to answer a write before its tenures are given up.
 	writePatience = 5 * time.Second
 	writeRetryGap = 100 * time.Millisecond
 )
@@ -31,7 +31,7 @@ type change struct {
 // writer sends one batch of changes, and notes which run took them. No change is dropped unnoticed:
 //
 //   - If the server refuses a change, as a full one does, the key is deleted, and its mark with it.
-//   - If it refuses that too, or does not answer, the slot is noted as taken by no run, and commit closes its epoch.
+//   - If it refuses that too, or does not answer, the slot is noted as taken by no run, and commit closes its tenure.
 type writer struct {
 	cache   *Timelines
 	queued  map[*redis.Client][]change
@@ -133,13 +133,13 @@ func (w *writer) send(ctx context.Context, node *redis.Client, changes []change)
 	return refused
 }
 
-// exchange tries again for a while if an epoch is at stake, so that a broken connection does not cost every reader a fill.
+// exchange tries again for a while if a tenure is at stake, so that a broken connection does not cost every reader a fill.
 func (w *writer) exchange(ctx context.Context, node *redis.Client, changes []change) (replication, error) {
 	commands := make([]redis.Cmder, 0, len(changes))
 	for _, c := range changes {
 		commands = append(commands, c.commands...)
 	}
-	atStake := func(c change) bool { return w.cache.epochs.of(c.slot).open() }
+	atStake := func(c change) bool { return w.cache.tenures.of(c.slot).open() }
 	ctx, cancel := context.WithTimeout(ctx, writePatience)
 	defer cancel()
 	for {
@@ -169,11 +169,11 @@ func (w *writer) note(c change, run string, err error) {
 
 var errOtherRun = errors.New("another server has taken them, or the same one after a restart or a failover")
 
-// commit sends the rest of the batch, and closes the epochs that lack any of it. It fails only if Kafka does, or ctx has ended.
+// commit sends the rest of the batch, and closes the tenures that lack any of it. It fails only if Kafka does, or ctx has ended.
 func (w *writer) commit(ctx context.Context) error {
 	w.flush(ctx)
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	return w.cache.epochs.closeUnless(ctx, w.runs, cmp.Or(w.cause, errOtherRun))
+	return w.cache.tenures.closeUnless(ctx, w.runs, cmp.Or(w.cause, errOtherRun))
 }

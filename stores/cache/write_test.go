@@ -79,7 +79,7 @@ func TestAWriteThatIsNotTakenInvalidates(t *testing.T) {
 			requireVoid(t, c, "the push was refused")
 			_, err := c.Begin(t.Context(), map[string]string{"r": "token"})
 			require.ErrorContains(t, err, name)
-			require.False(t, c.epochs.of(0).open(), "an epoch would only be closed again")
+			require.False(t, c.tenures.of(0).open(), "a tenure would only be closed again")
 			mend()
 			requireVoid(t, c, "the push is still missing")
 			fill(t, c)

@@ -100,7 +100,8 @@ func (b *embedded) claim(docs []Doc, take bool) {
 		b.released.Wait()
 	}
 	for _, d := range docs {
-		if b.writing[d.Key] = true; !take {
+		b.writing[d.Key] = true
+		if !take {
 			delete(b.writing, d.Key)
 		}
 	}

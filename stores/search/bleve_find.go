@@ -94,7 +94,7 @@ func docsWithAny(s segment.Segment, field string, terms []string) (*roaring.Bitm
 	return roaring.FastOr(lists...), nil
 }
 
-// newestPlaces keeps the n greatest places that are below a bound. A place spells a ref so that the newest is the greatest.
+// newestPlaces keeps the n greatest places that are below a bound. A place encodes a ref so that the newest is the greatest.
 type newestPlaces struct {
 	n     int
 	below string

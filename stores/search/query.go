@@ -40,7 +40,7 @@ func (d *Doc) audience() Audience {
 	return audienceOfVisibility[d.Entry.Visibility]
 }
 
-// terms spells each audience of a set as the index stores it.
+// terms encodes each audience of a set as the index stores it.
 func (a Audience) terms() []string {
 	var terms []string
 	for one := Public; one&AllAudiences != 0; one <<= 1 {
@@ -51,7 +51,7 @@ func (a Audience) terms() []string {
 	return terms
 }
 
-// term spells a single audience as the index stores it.
+// term encodes a single audience as the index stores it.
 func (a Audience) term() string { return strconv.Itoa(int(a)) }
 
 // Query selects the documents that meet all of its conditions. The zero Query selects every post and share.

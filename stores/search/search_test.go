@@ -27,7 +27,8 @@ func backEnd(t *testing.T) func(lineage string) (search.Index, string) {
 		if open != nil {
 			require.NoError(t, open.Close())
 		}
-		if open = search.NewBleve(dir, 1); testenv.RealSearch() != "" {
+		open = search.NewBleve(dir, 1)
+		if testenv.RealSearch() != "" {
 			open, err = search.NewElastic(testenv.RealSearch(), namespace+".")
 			require.NoError(t, err)
 		}
@@ -86,7 +87,8 @@ func TestQueriesPastTheServersLimits(t *testing.T) {
 	var docs []search.Doc
 	var want []codecs.Ref
 	for i := range actors {
-		if actors[i] = fmt.Sprint("u", i); i%6 == 0 {
+		actors[i] = fmt.Sprint("u", i)
+		if i%6 == 0 {
 			docs = append(docs, doc(fmt.Sprint(i), actors[i], codecs.Time(i%1000), 1))
 			want = append(want, docs[len(docs)-1].Entry.Ref())
 		}

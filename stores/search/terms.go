@@ -94,7 +94,8 @@ func appendTerms(terms []string, text string, singles bool) []string {
 			end = len(text)
 		}
 		part := text[:end]
-		switch text = text[end:]; kind {
+		text = text[end:]
+		switch kind {
 		case word:
 			terms = append(terms, strings.ToValidUTF8(part[:min(len(part), maxTermBytes)], ""))
 		case run:

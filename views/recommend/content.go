@@ -72,7 +72,8 @@ func (e *Engine) catchUp(ends []journalEnd, entries int64) error {
 			if entry.Number < next || card.Entry < next { // The view is in the middle of a write.
 				continue
 			}
-			if c.read[end.partition] = next; card.Entry == next {
+			c.read[end.partition] = next
+			if card.Entry == next {
 				c.index.Add(card.PostID, card.Features)
 			}
 		}

@@ -48,14 +48,14 @@ func (e *Engine) Experiments(ctx context.Context) ([]Result, error) {
 	if err := e.host.CatchUp(ctx, reco.AccountsName); err != nil {
 		return nil, err
 	}
-	variants, sums := slices.Clone(e.variants), map[string]reco.Tally{}
-	err := e.tallies.Scan("", "", func(key string, tally reco.Tally) bool {
+	variants, sums := slices.Clone(e.variants), map[string]reco.Sums{}
+	err := e.tallies.Scan("", "", func(key string, sum reco.Sums) bool {
 		name, _, _ := strings.Cut(key, "\x00")
 		if !slices.ContainsFunc(variants, func(v Variant) bool { return v.Name == name }) {
 			variants = append(variants, Variant{Name: name})
 		}
-		tally.Add(sums[name], 1)
-		sums[name] = tally
+		sum.Add(sums[name], 1)
+		sums[name] = sum
 		return true
 	})
 	results := make([]Result, len(variants))
@@ -69,7 +69,7 @@ func (e *Engine) Experiments(ctx context.Context) ([]Result, error) {
 
 // estimate returns a rate and its Wilson interval. Readers are what is assigned, and one reader's answers go together,
 // so the sample counts only as many independent trials as would give the variance seen between readers.
-func estimate(t reco.Tally) (rate float64, interval [2]float64) {
+func estimate(t reco.Sums) (rate float64, interval [2]float64) {
 	if t.Shown == 0 {
 		return 0, [2]float64{0, 1}
 	}

@@ -25,7 +25,7 @@ func TestRaisingAShareMovesReadersOnlyIntoIt(t *testing.T) {
 func TestIntervalsCoverTheRateThoughReadersDiffer(t *testing.T) {
 	random, covered := rand.New(rand.NewPCG(1, 2)), 0
 	for range 1000 {
-		var sum reco.Tally
+		var sum reco.Sums
 		for range 200 {
 			shown, engaged, eagerness := 1+random.Int64N(60), int64(0), []float64{0, 0, 0, 0.4}[random.IntN(4)]
 			for range shown {
@@ -33,7 +33,7 @@ func TestIntervalsCoverTheRateThoughReadersDiffer(t *testing.T) {
 					engaged++
 				}
 			}
-			sum.Add(reco.Tally{
+			sum.Add(reco.Sums{
 				Readers: 1, Shown: shown, Engaged: engaged, ShownSquared: shown * shown, EngagedSquared: engaged * engaged, ShownByEngaged: shown * engaged,
 			}, 1)
 		}

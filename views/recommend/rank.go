@@ -57,7 +57,8 @@ func (e *Engine) rank(ctx context.Context, id string, weights Weights) ([]views.
 			pool, surplus, err = e.filter(ctx, id, &all)
 		}
 	}
-	if pool = append(pool, surplus[:min(len(surplus), Places-len(pool))]...); err == nil {
+	pool = append(pool, surplus[:min(len(surplus), Places-len(pool))]...)
+	if err == nil {
 		err = e.score(pool, weights)
 	}
 	slices.SortFunc(pool, func(a, b *candidate) int {
@@ -153,11 +154,11 @@ func (e *Engine) risk(c *candidate) (float64, error) {
 	rejecters, err := e.rejecters.Get(reco.KeyOf(c.author).Row())
 	driven := 0.0
 	for _, rejecter := range rejecters {
-		mark, err := e.marks.Get(codecs.Pair(rejecter.ID, c.Ref.PostID))
+		history, err := e.marks.Get(codecs.Pair(rejecter.ID, c.Ref.PostID))
 		if err != nil {
 			return 0, err
 		}
-		if since, seen := mark.Seen(); seen && since <= rejecter.At {
+		if since, seen := history.Seen(); seen && since <= rejecter.At {
 			driven++
 		}
 	}
