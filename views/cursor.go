@@ -58,7 +58,7 @@ func (c cursors) signature(scope string, body []byte) []byte {
 }
 
 func (c cursors) sign(scope string, last codecs.Ref, now time.Time) string {
-	body, _ := placeCodec.Append(nil, place{codecs.TimeOf(now.Add(cursorLife)), last.At, last.ActivityID})
+	body, _ := placeCodec.Append(make([]byte, 0, 64), place{codecs.TimeOf(now.Add(cursorLife)), last.At, last.ActivityID})
 	return c.seal(scope, body)
 }
 

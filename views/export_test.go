@@ -9,7 +9,9 @@ import (
 )
 
 // Stores returns the stores that the feeds were opened with.
-func (f *Feeds) Stores() processors.Config { return processors.Config{Cache: f.cache, Index: f.index} }
+func (f *Feeds) Stores() processors.Config {
+	return processors.Config{Cache: f.cache, Index: f.index, Push: f.push}
+}
 
 // CountFetches has each later call of the fetcher noted in calls, as its name and its number of keys.
 func (f *Feeds) CountFetches(calls *[]string) { f.fetcher = countingFetcher{f.fetcher, calls} }

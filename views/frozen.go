@@ -161,7 +161,7 @@ func (f *Feeds) RankedPage(ctx context.Context, r Ranking, q Query) (Page, error
 	}
 	page := Page{Members: order.members, Entries: entries[:len(members)], EntryMembers: members}
 	if goesOn {
-		body, _ := bookmarkCodec.Append(nil, at)
+		body, _ := bookmarkCodec.Append(make([]byte, 0, 48), at)
 		page.Cursor = f.cursors.seal(scope, body)
 		f.keep(ctx, order, at.minute())
 	}

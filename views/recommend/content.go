@@ -1,9 +1,11 @@
 package recommend
 
 import (
+	"cmp"
 	"context"
 	"sync"
 
+	"github.com/freshetfeed/freshet/codecs"
 	"github.com/freshetfeed/freshet/internal/similar"
 	"github.com/freshetfeed/freshet/internal/top"
 	"github.com/freshetfeed/freshet/processors/reco"
@@ -97,8 +99,8 @@ func similarText(_ context.Context, r *Reader, offer Offer) error {
 	return err
 }
 
-func similarEmbedding(_ context.Context, r *Reader, offer Offer) error {
-	taste, err := r.taste()
+func similarEmbedding(ctx context.Context, r *Reader, offer Offer) error {
+	taste, err := r.taste(ctx)
 	if taste == nil {
 		return err
 	}
@@ -107,35 +109,33 @@ func similarEmbedding(_ context.Context, r *Reader, offer Offer) error {
 	if err != nil {
 		return err
 	}
-	best, compared := top.Best[string]{N: reranked}, 0
-	for i := 0; i < len(near) && compared < reranked; i++ {
+	var unseen []string
+	for i := 0; i < len(near) && len(unseen) < reranked; i++ {
 		if seen, err := e.seen(r.ID, near[i].ID); err != nil {
 			return err
-		} else if seen {
-			continue
+		} else if !seen {
+			unseen = append(unseen, near[i].ID)
 		}
-		post, _, err := e.feeds.VisiblePost(r.ID, near[i].ID)
-		if err != nil {
-			return err
-		}
-		best.Offer(near[i].ID, similar.Cosine(taste, post.Embedding))
-		compared++
 	}
+	best := top.Best[string]{N: reranked}
+	err = e.feeds.VisiblePosts(ctx, r.ID, unseen, func(_ int, post *codecs.Event) (more bool) {
+		best.Offer(post.ObjectID, similar.Cosine(taste, post.Embedding))
+		return true
+	})
 	offerAll(best.Items(), offer)
-	return nil
+	return err
 }
 
 // taste returns the mean direction of the embeddings that the reader liked last, among those as long as the latest.
-func (r *Reader) taste() (sum []float64, _ error) {
+func (r *Reader) taste(ctx context.Context) (sum []float64, _ error) {
 	liked, err := r.liked()
+	var ids []string
 	for i := range liked {
-		if liked[i].Sketch == "" || sum != nil && liked[i].Dimensions != len(sum) {
-			continue
+		if liked[i].Sketch != "" {
+			ids = append(ids, liked[i].PostID)
 		}
-		post, _, err := r.engine.feeds.VisiblePost(r.ID, liked[i].PostID)
-		if err != nil {
-			return nil, err
-		}
+	}
+	visitErr := r.engine.feeds.VisiblePosts(ctx, r.ID, ids, func(_ int, post *codecs.Event) (more bool) {
 		if unit := similar.Unit(post.Embedding); sum == nil {
 			sum = unit
 		} else if len(unit) == len(sum) {
@@ -143,8 +143,9 @@ func (r *Reader) taste() (sum []float64, _ error) {
 				sum[d] += x
 			}
 		}
-	}
-	return similar.Unit(sum), err
+		return true
+	})
+	return similar.Unit(sum), cmp.Or(err, visitErr)
 }
 
 func offerAll(posts []top.Item[string], offer Offer) {
