@@ -79,7 +79,7 @@ func (f *Feeds) makeCaches(budget int) {
 		readers:  newCardCache(cards/8, f.loadReader),
 		pulled:   newCardCache(cards/8, f.loadPulled),
 	}
-	f.heads, f.orders = newCache[*head](budget/8), newCache[*Order](budget/16)
+	f.heads, f.orders = newCache[*head](budget/8), orderStore{newCache[*Order](budget / 16), f.cache, f.log}
 	f.recent = memo.NewLists[[]codecs.Ref](nil)
 }
 

@@ -23,6 +23,8 @@ import (
 
 // clearance says how much of the inbox may show.
 type clearance struct {
+	host     topology.Host
+	progress *topology.View[ingest.Position]
 	// below is the offset of the inbox below which events are cleared.
 	below atomic.Int64
 	// began is when the generation was asked for. Earlier events may have come through an inbox with other offsets, and
@@ -37,10 +39,6 @@ func (c *clearance) covers(e *codecs.Event) bool {
 	return offset < c.below.Load() || at < c.began
 }
 
-// Cleared reports whether every restriction that was received before a post, comment or share is in force on this instance.
-// Until then, no read shows it.
-func (f *Feeds) Cleared(e *codecs.Event) bool { return f.cleared.covers(e) }
-
 // advance clears what has been parsed, unless that holds a restriction which is not cleared yet.
 func (c *clearance) advance(position ingest.Position) {
 	if position.Restricted <= c.below.Load() {
@@ -53,27 +51,27 @@ func (c *clearance) advance(position ingest.Position) {
 // clearancePause is the least time between two waits, which hurry the commits of the processors that they wait for.
 const clearancePause = 10 * time.Millisecond
 
-func (f *Feeds) watchRestrictions(began codecs.Time) {
-	f.cleared.began = began
-	f.cleared.needed = make(chan struct{}, 1)
-	if _, driven := f.host.(*topology.Driver); driven { // Nothing lags there.
-		f.cleared.below.Store(math.MaxInt64)
+func newClearance(host topology.Host, progress *topology.View[ingest.Position], began codecs.Time) *clearance {
+	c := &clearance{host: host, progress: progress, began: began, needed: make(chan struct{}, 1)}
+	if _, driven := c.host.(*topology.Driver); driven { // Nothing lags there.
+		c.below.Store(math.MaxInt64)
 	}
-	f.progress.Watch(func(_ string, position ingest.Position) { f.cleared.advance(position) })
+	c.progress.Watch(func(_ string, position ingest.Position) { c.advance(position) })
+	return c
 }
 
-// runClearance waits for each new restriction to show.
-func (f *Feeds) runClearance(ctx context.Context) {
+// run waits for each new restriction to show.
+func (c *clearance) run(ctx context.Context) {
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-f.cleared.needed:
+		case <-c.needed:
 		}
-		_, err := f.clear(ctx, func(ctx context.Context) error { return f.host.Await(ctx, graph.Name, posts.Name) })
+		_, err := c.clear(ctx, func(ctx context.Context) error { return c.host.Await(ctx, graph.Name, posts.Name) })
 		if err != nil {
 			topology.Sleep(ctx, time.Second)
-			topology.Notify(f.cleared.needed)
+			topology.Notify(c.needed)
 		}
 		topology.Sleep(ctx, clearancePause)
 	}
@@ -81,19 +79,23 @@ func (f *Feeds) runClearance(ctx context.Context) {
 
 // clear runs a wait that covers the processors behind visibility, and then clears all that was in the inbox before the call.
 // It returns the offset after that.
-func (f *Feeds) clear(ctx context.Context, wait func(context.Context) error) (int64, error) {
-	if err := f.host.CatchUp(ctx, ingest.ParserName); err != nil {
+func (c *clearance) clear(ctx context.Context, wait func(context.Context) error) (int64, error) {
+	if err := c.host.CatchUp(ctx, ingest.ParserName); err != nil {
 		return 0, err
 	}
-	before, err := f.progress.Get("")
+	before, err := c.progress.Get("")
 	if err != nil {
 		return 0, err
 	}
 	if err := wait(ctx); err != nil {
 		return 0, err
 	}
-	raise(&f.cleared.below, before.Parsed)
-	now, err := f.progress.Get("")
-	f.cleared.advance(now)
+	raise(&c.below, before.Parsed)
+	now, err := c.progress.Get("")
+	c.advance(now)
 	return before.Parsed, err
 }
+
+// Cleared reports whether every restriction that was received before a post, comment or share is in force on this instance.
+// Until then, no read shows it.
+func (f *Feeds) Cleared(e *codecs.Event) bool { return f.cleared.covers(e) }

@@ -79,7 +79,7 @@ type Feeds struct {
 	settled  atomic.Int64 // everything below this offset of the inbox shows on every read
 	syncs    atomic.Int64 // see Syncs
 	fetcher  fetcher
-	cleared  clearance
+	cleared  *clearance
 	upgrade  upgrade
 	hot      HotLists // nil on a server without them
 	hooks    []RepairHooks
@@ -87,7 +87,7 @@ type Feeds struct {
 	cards    cardCaches
 	unsynced unsyncedPosts
 	heads    *otter.Cache[string, *head]
-	orders   *otter.Cache[string, *Order]
+	orders   orderStore
 	cursors  cursors
 	era      int // of the cache; see [control.CacheEra]
 	queue    warmQueue
@@ -120,13 +120,13 @@ func Open(ctx context.Context, host topology.Host, c processors.Config, log *slo
 	}
 	f.makeCaches(c.CardBytes)
 	f.watchPosts()
-	f.watchRestrictions(c.Began)
+	f.cleared = newClearance(host, f.progress, c.Began)
 	f.queue.waiting = make(chan struct{}, 1)
 	ctx, f.stop = context.WithCancel(context.WithoutCancel(ctx))
-	f.running.Go(func() { f.runWarmer(ctx) })
+	f.running.Go(func() { warmer{f}.run(ctx) })
 	f.running.Go(func() { f.watchPushes(ctx) })
 	f.running.Go(func() { f.trackArrivals(ctx) })
-	f.running.Go(func() { f.runClearance(ctx) })
+	f.running.Go(func() { f.cleared.run(ctx) })
 	return f, nil
 }
 
@@ -148,7 +148,7 @@ func (f *Feeds) SyncWith(ctx context.Context, wait func(context.Context) error, 
 		return f.settle(ctx, wait)
 	}
 	return f.sync(ctx, func(ctx context.Context) (int64, error) {
-		_, err := f.clear(ctx, func(ctx context.Context) error { return f.pass(ctx, wait) })
+		_, err := f.cleared.clear(ctx, func(ctx context.Context) error { return f.pass(ctx, wait) })
 		return 0, err
 	})
 }
@@ -160,7 +160,7 @@ func (f *Feeds) settle(ctx context.Context, wait func(context.Context) error) er
 		if err := f.upgrade.finish(ctx); err != nil {
 			return 0, err
 		}
-		parsed, err := f.clear(ctx, func(ctx context.Context) error { return f.pass(ctx, wait) })
+		parsed, err := f.cleared.clear(ctx, func(ctx context.Context) error { return f.pass(ctx, wait) })
 		if err == nil {
 			raise(&f.unsynced.ended, number)
 		}

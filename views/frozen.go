@@ -163,7 +163,7 @@ func (f *Feeds) RankedPage(ctx context.Context, r Ranking, q Query) (Page, error
 	if goesOn {
 		body, _ := bookmarkCodec.Append(make([]byte, 0, 48), at)
 		page.Cursor = f.cursors.seal(scope, body)
-		f.keep(ctx, order, at.minute())
+		f.orders.keep(ctx, order, at.minute())
 	}
 	return page, nil
 }
@@ -183,13 +183,7 @@ func (f *Feeds) resume(ctx context.Context, r Ranking, scope, cursor string) (*O
 	if codecs.TimeOf(time.Now()) > at.expires {
 		return nil, at, ErrCursorExpired
 	}
-	if order, known := f.orders.GetIfPresent(at.order); known {
-		return order, at, nil
-	}
-	order, err := f.load(ctx, r, at.order, at.minute())
-	if err == nil {
-		f.orders.Set(order.id, order)
-	}
+	order, err := f.orders.get(ctx, r, at.order, at.minute())
 	return order, at, err
 }
 

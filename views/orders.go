@@ -4,12 +4,15 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"log/slog"
 	"strconv"
 	"time"
 
 	"github.com/klauspost/compress/zstd"
+	"github.com/maypok86/otter/v2"
 
 	"github.com/freshetfeed/freshet/codecs"
+	"github.com/freshetfeed/freshet/stores/cache"
 )
 
 // A frozen order is kept in Redis, so that any instance can go on from a cursor.
@@ -75,9 +78,16 @@ func parseOrder(data []byte) (orderData, error) {
 	return orderCodec.Parse(data)
 }
 
+// orderStore keeps frozen orders, on this instance and in Redis.
+type orderStore struct {
+	known *otter.Cache[string, *Order]
+	redis *cache.Timelines
+	log   *slog.Logger
+}
+
 // keep stores an order for the cursors that expire in a minute. It does not fail: without room in Redis, the cursor is good on
 // this instance.
-func (f *Feeds) keep(ctx context.Context, order *Order, minute int64) {
+func (s *orderStore) keep(ctx context.Context, order *Order, minute int64) {
 	stored := func() bool { return order.stored.Load() >= minute }
 	if stored() {
 		return
@@ -87,8 +97,8 @@ func (f *Feeds) keep(ctx context.Context, order *Order, minute int64) {
 		if time.Since(order.failed) < storeRetryGap {
 			return nil
 		}
-		f.orders.Set(order.id, order)
-		if err := f.store(ctx, order, minute); err != nil {
+		s.known.Set(order.id, order)
+		if err := s.write(ctx, order, minute); err != nil {
 			order.failed = time.Now()
 			return err
 		}
@@ -96,27 +106,27 @@ func (f *Feeds) keep(ctx context.Context, order *Order, minute int64) {
 		return nil
 	})
 	if err != nil {
-		f.log.Debug("a ranked list can be paged through only on this instance", "error", err)
+		s.log.Debug("a ranked list can be paged through only on this instance", "error", err)
 	}
 }
 
-func (f *Feeds) store(ctx context.Context, order *Order, minute int64) error {
+func (s *orderStore) write(ctx context.Context, order *Order, minute int64) error {
 	if order.series == "" {
-		return f.cache.PutOrder(ctx, minute, order.id, order.data)
+		return s.redis.PutOrder(ctx, minute, order.id, order.data)
 	}
-	if stored, err := f.cache.HasOrder(ctx, minute, order.id); stored || err != nil {
+	if stored, err := s.redis.HasOrder(ctx, minute, order.id); stored || err != nil {
 		return err
 	}
 	baseKey := codecs.Pair(strconv.FormatInt(minute, 10), order.series) // No order's id holds a NUL.
-	base, known := f.orders.GetIfPresent(baseKey)
+	base, known := s.known.GetIfPresent(baseKey)
 	if !known {
 		base = order
-		f.orders.Set(baseKey, base)
+		s.known.Set(baseKey, base)
 	}
 	baseName := "base:" + base.id
-	stored, err := f.cache.HasOrder(ctx, minute, baseName)
+	stored, err := s.redis.HasOrder(ctx, minute, baseName)
 	if err == nil && !stored {
-		err = f.cache.PutOrder(ctx, minute, baseName, base.data)
+		err = s.redis.PutOrder(ctx, minute, baseName, base.data)
 	}
 	if err != nil {
 		return err
@@ -129,18 +139,21 @@ func (f *Feeds) store(ctx context.Context, order *Order, minute int64) error {
 	if err != nil {
 		return err
 	}
-	return f.cache.PutOrder(ctx, minute, order.id, data)
+	return s.redis.PutOrder(ctx, minute, order.id, data)
 }
 
-// load returns an order that any instance has stored.
-func (f *Feeds) load(ctx context.Context, r Ranking, id string, minute int64) (*Order, error) {
-	data, err := f.fetchOrder(ctx, id, minute)
+// get returns an order that any instance has stored.
+func (s *orderStore) get(ctx context.Context, r Ranking, id string, minute int64) (*Order, error) {
+	if order, found := s.known.GetIfPresent(id); found {
+		return order, nil
+	}
+	data, err := s.read(ctx, id, minute)
 	if err != nil {
 		return nil, err
 	}
 	stored, err := parseOrder(data)
 	if err == nil && stored.form == patchForm {
-		stored, err = f.unpatch(ctx, stored, minute)
+		stored, err = s.unpatch(ctx, stored, minute)
 	}
 	if err != nil {
 		return nil, err
@@ -157,19 +170,20 @@ func (f *Feeds) load(ctx context.Context, r Ranking, id string, minute int64) (*
 	}
 	order.id = id
 	order.stored.Store(minute)
+	s.known.Set(id, order)
 	return order, nil
 }
 
-func (f *Feeds) fetchOrder(ctx context.Context, name string, minute int64) ([]byte, error) {
-	data, err := f.cache.Order(ctx, minute, name)
+func (s *orderStore) read(ctx context.Context, name string, minute int64) ([]byte, error) {
+	data, err := s.redis.Order(ctx, minute, name)
 	if err == nil && data == nil {
 		return nil, ErrCursorExpired
 	}
 	return data, err
 }
 
-func (f *Feeds) unpatch(ctx context.Context, patched orderData, minute int64) (orderData, error) {
-	base, err := f.fetchOrder(ctx, patched.base, minute)
+func (s *orderStore) unpatch(ctx context.Context, patched orderData, minute int64) (orderData, error) {
+	base, err := s.read(ctx, patched.base, minute)
 	if err != nil {
 		return orderData{}, err
 	}

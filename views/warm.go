@@ -58,24 +58,28 @@ func (q *warmQueue) take() (all, cold []string) {
 	return all, cold
 }
 
-func (f *Feeds) runWarmer(ctx context.Context) {
+// warmer makes readers active and fills their cached timelines.
+type warmer struct{ *Feeds }
+
+// run serves the queue until ctx ends.
+func (w warmer) run(ctx context.Context) {
 	retries := backoff.ExponentialBackOff{InitialInterval: 2 * warmGap, Multiplier: 2, MaxInterval: 10 * time.Second}
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-f.queue.waiting:
+		case <-w.queue.waiting:
 		}
-		all, cold := f.queue.take()
-		err := f.touch(ctx, all)
+		all, cold := w.queue.take()
+		err := w.touch(ctx, all)
 		if err == nil && len(cold) > 0 {
-			err = f.fill(ctx, cold)
+			err = w.fill(ctx, cold)
 		}
 		gap := warmGap
 		if err == nil {
 			retries.Reset()
 		} else if ctx.Err() == nil {
-			f.log.Warn("could not refill cached timelines; reads use the search index", "error", err)
+			w.log.Warn("could not refill cached timelines; reads use the search index", "error", err)
 			gap = retries.NextBackOff()
 		}
 		topology.Sleep(ctx, gap)
@@ -84,18 +88,19 @@ func (f *Feeds) runWarmer(ctx context.Context) {
 
 // Warm makes readers active and fills their cached timelines, as their first reads do in the background.
 func (f *Feeds) Warm(ctx context.Context, readers ...string) error {
-	if err := f.touch(ctx, readers); err != nil {
+	w := warmer{f}
+	if err := w.touch(ctx, readers); err != nil {
 		return err
 	}
-	return f.fill(ctx, readers)
+	return w.fill(ctx, readers)
 }
 
-func (f *Feeds) touch(ctx context.Context, readers []string) error {
+func (w warmer) touch(ctx context.Context, readers []string) error {
 	records := make([]topology.Record[ingest.Seen], len(readers))
 	for i, reader := range readers {
 		records[i] = topology.Record[ingest.Seen]{Key: reader, Value: ingest.Seen{At: codecs.TimeOf(time.Now())}}
 	}
-	return ingest.Presence.Publish(ctx, f.host, records...)
+	return ingest.Presence.Publish(ctx, w.host, records...)
 }
 
 // fill caches readers' timelines so that every entry is either in the fill or pushed after its mark was placed.
@@ -106,35 +111,35 @@ func (f *Feeds) touch(ctx context.Context, readers []string) error {
 //  3. Fan-out catches up, so it has the follows for every entry that it handles from now on.
 //  4. The search index catches up, so it has every entry that fan-out has handled so far.
 //  5. The index is queried, and the mark is validated if it is still there.
-func (f *Feeds) fill(ctx context.Context, readers []string) error {
-	if err := f.host.CatchUp(ctx, tiers.Name); err != nil {
+func (w warmer) fill(ctx context.Context, readers []string) error {
+	if err := w.host.CatchUp(ctx, tiers.Name); err != nil {
 		return err
 	}
-	tokens, err := f.coldTokens(ctx, readers)
+	tokens, err := w.coldTokens(ctx, readers)
 	if len(tokens) == 0 {
 		return err
 	}
 	// One node of a cluster may be down or full, and the readers on the others still get their fills.
-	fills, beginErr := f.cache.Begin(ctx, tokens)
+	fills, beginErr := w.cache.Begin(ctx, tokens)
 	if len(fills) == 0 {
 		return beginErr
 	}
-	return cmp.Or(f.finish(ctx, fills), beginErr, err)
+	return cmp.Or(w.finish(ctx, fills), beginErr, err)
 }
 
 // coldTokens returns the tokens of those readers who are pushed to but have no valid cache. Reads that came while the last round
 // was running have asked for a fill again. The error is for the readers whom it could not judge.
-func (f *Feeds) coldTokens(ctx context.Context, readers []string) (tokens map[string]string, failure error) {
+func (w warmer) coldTokens(ctx context.Context, readers []string) (tokens map[string]string, failure error) {
 	tokens = map[string]string{}
 	for _, reader := range readers {
-		state, err := f.readerState(ctx, reader)
+		state, err := w.readerState(ctx, reader)
 		if err != nil {
 			return nil, err
 		}
 		if state.token == "" {
 			continue
 		}
-		_, valid, err := f.cache.Read(ctx, reader, state.token, codecs.Top, 1)
+		_, valid, err := w.cache.Read(ctx, reader, state.token, codecs.Top, 1)
 		if err == nil && !valid {
 			tokens[reader] = state.token
 		}
@@ -144,25 +149,25 @@ func (f *Feeds) coldTokens(ctx context.Context, readers []string) (tokens map[st
 }
 
 // finish takes steps 3 to 5 of a fill.
-func (f *Feeds) finish(ctx context.Context, fills map[string]cache.Fill) error {
+func (w warmer) finish(ctx context.Context, fills map[string]cache.Fill) error {
 	for _, group := range []string{graph.Name, fanout.Name, searchsink.Name} {
-		if err := f.host.CatchUp(ctx, group); err != nil {
+		if err := w.host.CatchUp(ctx, group); err != nil {
 			return err
 		}
 	}
-	if err := f.index.Refresh(ctx); err != nil {
+	if err := w.index.Refresh(ctx); err != nil {
 		return err
 	}
 	for reader, fill := range fills {
-		authors, err := graph.Followed(f.ties, reader, nil)
+		authors, err := graph.Followed(w.ties, reader, nil)
 		if err != nil {
 			return err
 		}
-		newest, err := f.index.Find(ctx, search.Query{Actors: authors}, codecs.Top, f.cache.Cap())
+		newest, err := w.index.Find(ctx, search.Query{Actors: authors}, codecs.Top, w.cache.Cap())
 		if err != nil {
 			return err
 		}
-		if err := f.cache.Finish(ctx, fill, newest); err != nil {
+		if err := w.cache.Finish(ctx, fill, newest); err != nil {
 			return err
 		}
 	}
