@@ -12,6 +12,7 @@ import (
 
 	"github.com/freshetfeed/freshet/topology/internal/broker"
 	"github.com/freshetfeed/freshet/topology/internal/store"
+	"github.com/freshetfeed/freshet/topology/internal/wait"
 )
 
 // loopHops is how many trips round a loop the barrier waits for. Under steady traffic a loop is never empty, and the
@@ -47,35 +48,42 @@ func (r *Runtime) stuck(p *plan) error {
 
 // Sync implements [Host]. It waits for as long as groups make progress. It fails when Kafka cannot be reached, or when a
 // handler on this instance has kept failing for 5 seconds.
-func (r *Runtime) Sync(ctx context.Context) error {
-	answer := make(chan error, 1)
-	return exchange(ctx, r.life, r.syncs, answer, answer)
-}
+func (r *Runtime) Sync(ctx context.Context) error { return r.await(ctx, r.layout.all) }
 
 // SyncForeground implements [Host].
-func (r *Runtime) SyncForeground(ctx context.Context) error {
-	answer := make(chan error, 1)
-	return exchange(ctx, r.life, r.foregroundSyncs, answer, answer)
-}
-
-// runSyncs lets all callers that are waiting share the next pass through some groups.
-func (r *Runtime) runSyncs(requests <-chan chan<- error, plans []*plan) {
-	for callers := gather(r.life, requests); callers != nil; callers = gather(r.life, requests) {
-		err := r.pass(r.life, plans)
-		for _, answer := range callers {
-			answer <- err
-		}
-	}
-}
+func (r *Runtime) SyncForeground(ctx context.Context) error { return r.await(ctx, r.layout.foreground) }
 
 // CatchUp implements [Host].
 func (r *Runtime) CatchUp(ctx context.Context, group string) error {
-	p := r.layout.plan(group)
-	if p == nil {
-		return fmt.Errorf("no group is named %s", group)
+	set, err := r.layout.only(group)
+	if err != nil {
+		return err
 	}
-	_, err := promptly(ctx, r, func() (struct{}, error) { return struct{}{}, r.pass(ctx, []*plan{p}) })
-	return err
+	return r.await(ctx, set)
+}
+
+// Await implements [Host].
+func (r *Runtime) Await(ctx context.Context, groups ...string) error {
+	set, err := r.layout.upstream(groups)
+	if err != nil {
+		return err
+	}
+	return r.await(ctx, set)
+}
+
+// await is the one way to wait for groups. It returns once a pass through a set of them has ended that began after the
+// call. Callers that wait for the same set share that pass. Each set has passes of its own, because a handler may wait for
+// one set while a pass through another waits for that handler.
+func (r *Runtime) await(ctx context.Context, set groupSet) error {
+	r.passesMu.Lock()
+	passes := r.passes[set]
+	if passes == nil {
+		plans := r.layout.plansIn(set)
+		passes = wait.NewMerger(r.life, func([]struct{}) error { return r.pass(r.life, plans) })
+		r.passes[set] = passes
+	}
+	r.passesMu.Unlock()
+	return passes.Do(ctx, struct{}{})
 }
 
 // Ping implements [Host].
@@ -89,18 +97,18 @@ func (r *Runtime) Ping(ctx context.Context) error {
 // promptly returns when ctx ends, even if a request has not. sarama's take no context, and one to a broker that has gone
 // silent lasts until the read timeout or the runtime's end. A handler that waited for it would be taken to hang, and its
 // record given up.
-func promptly[T any](ctx context.Context, r *Runtime, request func() (T, error)) (none T, _ error) {
-	var value T
-	answer := make(chan error, 1)
-	go func() {
-		var err error
-		value, err = request()
-		answer <- err
-	}()
-	if err := exchange[struct{}](ctx, r.life, nil, struct{}{}, answer); err != nil {
-		return none, err
+func promptly[T any](ctx context.Context, r *Runtime, request func() (T, error)) (T, error) {
+	type result struct {
+		value T
+		err   error
 	}
-	return value, nil
+	answer := make(chan result, 1)
+	go func() {
+		value, err := request()
+		answer <- result{value, err}
+	}()
+	got, err := wait.For(ctx, r.life, answer)
+	return got.value, cmp.Or(err, got.err)
 }
 
 // passage is one group's part in a pass.
@@ -172,7 +180,7 @@ func (r *Runtime) awaitGroup(ctx context.Context, p *plan, run int64) (map[broke
 		if err != nil || covers(reached, ends) {
 			return reached, err
 		}
-		err = broker.Poll(ctx, func() (bool, error) {
+		err = wait.Poll(ctx, func() (bool, error) {
 			committed, err := r.committed(ctx, p)
 			for in, end := range ends {
 				// A group that has yet to take up a partition might begin after records that are written next.
@@ -248,27 +256,9 @@ func (r *Runtime) awaitFollowers(ctx context.Context, followers map[broker.Parti
 		return err
 	}
 	for p, f := range followers {
-		if err := broker.Poll(ctx, func() (bool, error) { return f.Reached(ends[p]) }); err != nil {
+		if err := wait.Poll(ctx, func() (bool, error) { return f.Reached(ends[p]) }); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// Notify leaves a signal in a channel with room for one, unless one is waiting there.
-func Notify(signal chan<- struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
-	}
-}
-
-// Sleep pauses, and reports whether the pause ended before ctx did.
-func Sleep(ctx context.Context, pause time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(pause):
-		return true
-	}
 }

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/freshetfeed/freshet/topology/internal/wait"
 )
 
 const (
@@ -36,7 +38,7 @@ const (
 
 func (s *session) ready(h haste) {
 	for _, signal := range s.asked[:h+1] {
-		Notify(signal)
+		wait.Notify(signal)
 	}
 }
 
@@ -72,11 +74,11 @@ func (s *session) runCommitter() {
 			s.crossGaps(ctx)
 		case <-s.asked[whenOld]:
 			await(s.asked[whenAllowed], age)
-			wait := gatherTime
+			delay := gatherTime
 			if paced {
-				wait = max(wait, time.Duration((1-allowance.Tokens())/commitsPerSecond*float64(time.Second)))
+				delay = max(delay, time.Duration((1-allowance.Tokens())/commitsPerSecond*float64(time.Second)))
 			}
-			await(s.asked[atOnce], wait)
+			await(s.asked[atOnce], delay)
 		}
 		began := time.Now()
 		if made, err := s.commit(ctx); err != nil {
@@ -85,12 +87,12 @@ func (s *session) runCommitter() {
 		} else if made {
 			allowance.AllowN(began, 1)
 		}
-		Sleep(s.life, minCommitGap-time.Since(began))
+		wait.Sleep(s.life, minCommitGap-time.Since(began))
 	}
 }
 
 func (s *session) runGapCrosser() {
-	for s.crossGaps(s.life); Sleep(s.life, gapInterval); {
+	for s.crossGaps(s.life); wait.Sleep(s.life, gapInterval); {
 		s.crossGaps(s.life)
 	}
 }

@@ -3,7 +3,6 @@ package topology
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/freshetfeed/freshet/topology/internal/broker"
 	"github.com/freshetfeed/freshet/topology/internal/store"
+	"github.com/freshetfeed/freshet/topology/internal/wait"
 )
 
 // Driver runs a topology in memory, for tests. It has real partitions, codecs, state, timers and error handling, but
@@ -179,26 +179,35 @@ func (d *Driver) Advance(by time.Duration) error {
 }
 
 // Sync implements [Host]. There is never anything to wait for, so it reports the errors that hold partitions.
-func (d *Driver) Sync(ctx context.Context) error {
-	var held []error
-	for _, p := range d.layout.plans {
-		held = append(held, d.CatchUp(ctx, p.name))
-	}
-	return errors.Join(held...)
-}
+func (d *Driver) Sync(context.Context) error { return d.holds(d.layout.all) }
 
 // SyncForeground implements [Host].
 func (d *Driver) SyncForeground(ctx context.Context) error { return d.Sync(ctx) }
 
 // CatchUp implements [Host].
-func (d *Driver) CatchUp(_ context.Context, group string) (err error) {
-	if d.layout.plan(group) == nil {
-		return fmt.Errorf("no group is named %s", group)
+func (d *Driver) CatchUp(_ context.Context, group string) error {
+	set, err := d.layout.only(group)
+	if err != nil {
+		return err
 	}
+	return d.holds(set)
+}
+
+// Await implements [Host].
+func (d *Driver) Await(_ context.Context, groups ...string) error {
+	set, err := d.layout.upstream(groups)
+	if err != nil {
+		return err
+	}
+	return d.holds(set)
+}
+
+// holds returns the errors that hold partitions of some groups.
+func (d *Driver) holds(set groupSet) (err error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for _, t := range d.tasks {
-		if t.plan.name == group && t.held != nil {
+		if set.has(t.plan) && t.held != nil {
 			err = errors.Join(err, hold{plan: t.plan, partition: t.partition, cause: t.held})
 		}
 	}
@@ -263,7 +272,7 @@ func (d *Driver) turn(t *driven) (worked bool, err error) {
 	if t.pending, t.held = t.step(t.pending); errors.As(t.held, new(fatal)) {
 		return false, t.held
 	} else if t.held != nil {
-		t.retryAt = d.now.Add(backoff(t.failures))
+		t.retryAt = d.now.Add(wait.Retry.Pause(t.failures))
 	}
 	e := t.seal()
 	if e == nil {

@@ -99,8 +99,3 @@ func (l *DeadLetter) fit(limit int) {
 		l.Headers, l.Truncated = nil, true
 	}
 }
-
-// backoff is the pause after a number of failures in a row.
-func backoff(failures int) time.Duration {
-	return min(25*time.Millisecond<<min(failures, 10), 5*time.Second)
-}

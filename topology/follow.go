@@ -3,11 +3,11 @@ package topology
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/IBM/sarama"
 
 	"github.com/freshetfeed/freshet/topology/internal/broker"
+	"github.com/freshetfeed/freshet/topology/internal/wait"
 )
 
 // Follow visits the records of a stream with one partition, from an offset on and then as they come, until ctx ends. It
@@ -27,7 +27,7 @@ func (s *Stream[V]) Follow(ctx context.Context, r *Runtime, from int64, visit fu
 			visit(s.record("", m))
 		})
 		r.layout.config.Logger.Debug("following a stream again", "topic", topic, "error", err)
-		Sleep(ctx, min(backoff(failures), time.Second))
+		wait.Sleep(ctx, wait.Reconnect.Pause(failures))
 	}
 	return context.Cause(ctx)
 }

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/IBM/sarama"
@@ -16,6 +17,7 @@ import (
 	"github.com/lovoo/goka/storage"
 
 	"github.com/freshetfeed/freshet/topology/internal/broker"
+	"github.com/freshetfeed/freshet/topology/internal/wait"
 )
 
 // This file hands groups and views to goka, through its builders.
@@ -53,7 +55,7 @@ func (r *Runtime) startMember(life context.Context, running *sync.WaitGroup, p *
 		goka.WithStorageBuilder(m.openStore),
 		goka.WithTopicManagerBuilder(r.topicManager),
 		goka.WithConsumerSaramaBuilder(consumerOf(tables)),
-		goka.WithBackoffBuilder(gokaBackoff),
+		goka.WithBackoffBuilder(newGokaBackoff),
 		goka.WithProducerBuilder(func([]string, string, func() hash.Hash32) (goka.Producer, error) { return noProducer{}, nil }),
 		goka.WithConsumerGroupBuilder(func([]string, string, string) (sarama.ConsumerGroup, error) {
 			group, err := sarama.NewConsumerGroupFromClient(p.id, inputs)
@@ -84,7 +86,7 @@ func (r *Runtime) startView(keeper *plan) error {
 	view, err := goka.NewView(nil, goka.Table(keeper.changelog), new(codec.Bytes),
 		goka.WithViewLogger(gokaLog{log}),
 		goka.WithViewAutoReconnect(),
-		goka.WithViewBackoffBuilder(gokaBackoff),
+		goka.WithViewBackoffBuilder(newGokaBackoff),
 		goka.WithViewTopicManagerBuilder(r.topicManager),
 		goka.WithViewConsumerSaramaBuilder(consumerOf(client)),
 		goka.WithViewStorageBuilder(func(_ string, p int32) (storage.Storage, error) { return replica.followers[p], nil }),
@@ -100,7 +102,7 @@ func (r *Runtime) startView(keeper *plan) error {
 func (r *Runtime) awaitRestore(keeper *plan) {
 	run := keeper.run.Load()
 	r.running.Go(func() {
-		for failures := 0; r.awaitReplica(r.life, keeper, run) != nil && Sleep(r.life, backoff(failures)); {
+		for failures := 0; r.awaitReplica(r.life, keeper, run) != nil && wait.Sleep(r.life, wait.Retry.Pause(failures)); {
 			failures++
 		}
 	})
@@ -121,8 +123,15 @@ func consumerOf(client *broker.Client) goka.SaramaConsumerBuilder {
 	return func([]string, string) (sarama.Consumer, error) { return sarama.NewConsumerFromClient(client) }
 }
 
-func gokaBackoff() (goka.Backoff, error) {
-	return goka.NewSimpleBackoff(100*time.Millisecond, 2*time.Second), nil
+// gokaBackoff paces goka's attempts to reconnect to a table's topic.
+type gokaBackoff struct{ failures atomic.Int32 }
+
+func newGokaBackoff() (goka.Backoff, error) { return new(gokaBackoff), nil }
+
+func (b *gokaBackoff) Reset() { b.failures.Store(0) }
+
+func (b *gokaBackoff) Duration() time.Duration {
+	return wait.Backoff{First: 100 * time.Millisecond, Limit: 2 * time.Second, Factor: 2}.Pause(int(b.failures.Add(1)) - 1)
 }
 
 // topics is goka's topic manager for topics that the runtime has created and checked already.

@@ -13,6 +13,7 @@ import (
 	"github.com/IBM/sarama"
 
 	"github.com/freshetfeed/freshet/topology/internal/broker"
+	"github.com/freshetfeed/freshet/topology/internal/wait"
 )
 
 // A new generation is built on standby, beside the live one. It runs every group but the live-only ones, and follows
@@ -69,14 +70,14 @@ func (m *member) awaitPredecessor(ctx context.Context) error {
 		return nil
 	}
 	if m.plan.start == Now && !l.config.Standby { // History is still being derived, and must not pass for news.
-		if err := m.runtime.pass(ctx, slices.DeleteFunc(slices.Clone(l.plans), func(p *plan) bool { return p.start == Now })); err != nil {
+		if err := m.runtime.await(ctx, l.where(func(p *plan) bool { return p.start != Now })); err != nil {
 			return err
 		}
 	}
 	if l.config.Alone {
 		return nil
 	}
-	return broker.Poll(ctx, func() (bool, error) {
+	return wait.Poll(ctx, func() (bool, error) {
 		members, err := m.client.Members(ctx, m.plan.predecessor())
 		return members == 0, err
 	})

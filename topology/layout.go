@@ -19,6 +19,9 @@ type layout struct {
 	plans  []*plan         // in the order of groups
 	viewed map[string]bool // tables that are served
 
+	byName          map[string]*plan
+	all, foreground groupSet
+
 	memoUses memoUses
 }
 
@@ -26,7 +29,9 @@ type layout struct {
 type plan struct {
 	*groupDef
 	layout               *layout
-	id                   string // of the consumer group
+	index                int      // its place among the plans
+	waitsFor             groupSet // the groups that its [After] options name, and all others that feed those
+	id                   string   // of the consumer group
 	changelog            string
 	partitions           int32
 	sources              []*source
@@ -72,7 +77,7 @@ type route struct {
 }
 
 func (t *Topology) bind(config Config) (*layout, error) {
-	l := &layout{Topology: t, config: config.withDefaults(), viewed: map[string]bool{}}
+	l := &layout{Topology: t, config: config.withDefaults(), viewed: map[string]bool{}, byName: map[string]*plan{}}
 	problems := slices.Clone(t.problems)
 	if err := CheckNamespace(l.config.Namespace); err != nil {
 		problems = append(problems, err)
@@ -83,11 +88,12 @@ func (t *Topology) bind(config Config) (*layout, error) {
 	if len(problems) > 0 {
 		return nil, errors.Join(problems...)
 	}
-	for _, g := range t.groups {
-		p := &plan{groupDef: g, layout: l, id: l.name(g.name, true), changelog: l.name(g.name, !g.sourceOfTruth) + "-table"}
+	for i, g := range t.groups {
+		p := &plan{groupDef: g, layout: l, index: i, id: l.name(g.name, true), changelog: l.name(g.name, !g.sourceOfTruth) + "-table"}
 		p.partitions = l.partitions(g.inputs[0].stream)
 		p.run.Store(int64(config.Runs[g.name]))
 		l.plans = append(l.plans, p)
+		l.byName[g.name] = p
 	}
 	for _, p := range l.plans {
 		p.connect()
@@ -97,6 +103,7 @@ func (t *Topology) bind(config Config) (*layout, error) {
 		p.spreadTime()
 	}
 	l.markEdges()
+	l.planWaits()
 	for _, table := range t.served {
 		l.viewed[table.name] = true
 		l.keeper(table).copy(table)
@@ -115,12 +122,7 @@ func derivedName(namespace string, generation int, name string) string {
 	return fmt.Sprintf("%s.g%d.%s", namespace, generation, name)
 }
 
-func (l *layout) plan(group string) *plan {
-	if i := slices.IndexFunc(l.plans, func(p *plan) bool { return p.name == group }); i >= 0 {
-		return l.plans[i]
-	}
-	return nil
-}
+func (l *layout) plan(group string) *plan { return l.byName[group] }
 
 func (l *layout) keeper(table *tableDef) *plan { return l.plan(l.keepers[table.name].name) }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/IBM/sarama"
 
 	"github.com/freshetfeed/freshet/topology/internal/broker"
+	"github.com/freshetfeed/freshet/topology/internal/wait"
 )
 
 // settled has the offset of each dead letter that was dropped or replayed, as a key.
@@ -149,8 +150,7 @@ func (r *Runtime) Replay(ctx context.Context, ids ...int64) (outcomes []Replayed
 			err = DropLetters(ctx, r, outdated...)
 		}
 		if err == nil && len(current) > 0 {
-			trip := &trip{current, make(chan error, 1)}
-			err = exchange(ctx, w.life, w.trips, trip, trip.done)
+			err = w.requestReplay(ctx, current)
 		}
 		if err != nil {
 			return outcomes, err
@@ -205,6 +205,20 @@ type errand struct {
 type trip struct {
 	errands []errand
 	done    chan error
+}
+
+// requestReplay hands dead letters to a worker, and waits until it has replayed them.
+func (w *worker) requestReplay(ctx context.Context, letters []errand) error {
+	request := &trip{letters, make(chan error, 1)}
+	select {
+	case w.trips <- request:
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-w.life.Done():
+		return context.Cause(w.life)
+	}
+	outcome, err := wait.For(ctx, w.life, request.done)
+	return cmp.Or(err, outcome)
 }
 
 // travel handles errands between two batches, and returns once they have committed.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/freshetfeed/freshet/topology/internal/broker"
 	"github.com/freshetfeed/freshet/topology/internal/store"
+	"github.com/freshetfeed/freshet/topology/internal/wait"
 )
 
 // member is this instance's part in one group. It is the consumer group that goka's processor is given.
@@ -42,7 +43,7 @@ func (m *member) Consume(ctx context.Context, topics []string, gokas sarama.Cons
 		if err != nil && ctx.Err() == nil && !errors.Is(err, errRerun) {
 			m.failure.Store(&err)
 			m.log.Warn("starting again from the last commit", "error", err)
-			Sleep(ctx, backoff(failures))
+			wait.Sleep(ctx, wait.Retry.Pause(failures))
 			failures++
 		}
 	}

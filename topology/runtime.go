@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -20,25 +21,28 @@ import (
 
 	"github.com/freshetfeed/freshet/topology/internal/broker"
 	"github.com/freshetfeed/freshet/topology/internal/store"
+	"github.com/freshetfeed/freshet/topology/internal/wait"
 )
 
 // Runtime is one instance of a topology on Kafka. Instances with the same namespace share each group's partitions.
 // It rides out failures by itself: a group that cannot go on logs why and keeps trying from what it has committed.
 type Runtime struct {
-	layout                 *layout
-	instance               string
-	started                time.Time
-	client                 *broker.Client
-	cache                  *store.Cache
-	topicIDs               map[string]broker.Identity
-	limits                 broker.Limits
-	warning                atomic.Value        // a string; see [Runtime.Warnings]
-	replicas               map[string]*replica // by changelog
-	held                   sync.Map            // the hold of each *worker whose handler keeps failing
-	posts                  chan *posting
-	syncs, foregroundSyncs chan chan<- error
-	shift                  atomic.Pointer[shift] // nil on standby
-	replaying              sync.Mutex
+	layout    *layout
+	instance  string
+	started   time.Time
+	client    *broker.Client
+	cache     *store.Cache
+	topicIDs  map[string]broker.Identity
+	limits    broker.Limits
+	warning   atomic.Value        // a string; see [Runtime.Warnings]
+	replicas  map[string]*replica // by changelog
+	held      sync.Map            // the hold of each *worker whose handler keeps failing
+	publisher *wait.Merger[broker.Records]
+	shift     atomic.Pointer[shift] // nil on standby
+	replaying sync.Mutex
+
+	passesMu sync.Mutex
+	passes   map[groupSet]*wait.Merger[struct{}] // see await
 
 	life    context.Context
 	stop    context.CancelCauseFunc
@@ -64,7 +68,7 @@ func Start(ctx context.Context, t *Topology, config Config) (*Runtime, error) {
 		if attempt%10 == 2 { // A busy broker may need more than one attempt to make many topics.
 			config.withDefaults().Logger.Warn("waiting for Kafka", "brokers", config.Brokers, "error", err)
 		}
-		if !Sleep(ctx, min(backoff(attempt), time.Second)) {
+		if !wait.Sleep(ctx, wait.Reconnect.Pause(attempt)) {
 			return nil, errors.Join(context.Cause(ctx), err)
 		}
 	}
@@ -78,7 +82,7 @@ func startOnce(ctx context.Context, t *Topology, config Config) (_ *Runtime, err
 	if err != nil {
 		return nil, err
 	}
-	r := &Runtime{layout: l, replicas: map[string]*replica{}, posts: make(chan *posting), syncs: make(chan chan<- error), foregroundSyncs: make(chan chan<- error)}
+	r := &Runtime{layout: l, replicas: map[string]*replica{}, passes: map[groupSet]*wait.Merger[struct{}]{}}
 	r.started = time.Now()
 	r.life, r.stop = context.WithCancelCause(context.WithoutCancel(ctx))
 	defer func() {
@@ -126,11 +130,7 @@ func startOnce(ctx context.Context, t *Topology, config Config) (_ *Runtime, err
 	r.pruneCopies(time.Now())
 	r.running.Go(r.runPruner)
 	r.running.Go(r.runReplicator)
-	r.running.Go(func() { r.runPublisher(publisher) })
-	r.running.Go(func() { r.runSyncs(r.syncs, l.plans) })
-	r.running.Go(func() {
-		r.runSyncs(r.foregroundSyncs, slices.DeleteFunc(slices.Clone(l.plans), func(p *plan) bool { return p.background }))
-	})
+	r.publisher = newPublisher(r.life, publisher)
 	return r, nil
 }
 
@@ -181,6 +181,16 @@ func (r *Runtime) Close() error {
 		errs = append(errs, closer())
 	}
 	r.closers = nil
+	// These come last, because only the closing of its client ends a request to a broker that has gone silent.
+	if r.publisher != nil {
+		r.publisher.Wait()
+	}
+	r.passesMu.Lock()
+	all := slices.Collect(maps.Values(r.passes))
+	r.passesMu.Unlock()
+	for _, passes := range all {
+		passes.Wait()
+	}
 	return errors.Join(errs...)
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/freshetfeed/freshet/topology/internal/broker"
 	"github.com/freshetfeed/freshet/topology/internal/store"
+	"github.com/freshetfeed/freshet/topology/internal/wait"
 )
 
 // session is a member's work in one generation of its group. It lets goka restore and follow the tables, and runs a
@@ -205,7 +206,7 @@ func (s *session) runWatchdog() {
 	// Its context ends a little before a call is abandoned, which gives the handler time to return.
 	grace := min(s.plan.timeout/4, time.Second)
 	workers := slices.Collect(maps.Values(s.workers))
-	for Sleep(s.life, grace) {
+	for wait.Sleep(s.life, grace) {
 		workers = slices.DeleteFunc(workers, func(w *worker) bool {
 			if !w.watch.abandonAfter(s.plan.timeout + grace) {
 				return false
@@ -248,7 +249,7 @@ func (s *session) runTimekeeper() {
 		}
 		return all, err
 	}
-	for Sleep(s.life, 250*time.Millisecond) {
+	for wait.Sleep(s.life, 250*time.Millisecond) {
 		offers, err := s.plan.gates(slices.Collect(maps.Keys(s.workers)), committed, func(partitions []broker.Partition) (map[broker.Partition]int64, error) {
 			return s.runtime.client.Ends(s.life, partitions)
 		})

@@ -5,13 +5,14 @@ import (
 	"time"
 
 	"github.com/freshetfeed/freshet/topology/internal/broker"
+	"github.com/freshetfeed/freshet/topology/internal/wait"
 )
 
 // upkeepEvery is how often a runtime looks after its local copies and its topics. Tests shorten it.
 var upkeepEvery = time.Minute
 
 func (r *Runtime) runPruner() {
-	for Sleep(r.life, upkeepEvery) {
+	for wait.Sleep(r.life, upkeepEvery) {
 		r.pruneCopies(time.Now())
 	}
 }
@@ -24,30 +25,27 @@ func (r *Runtime) runReplicator() {
 			own = append(own, t.Name)
 		}
 	}
-	type outcome struct {
-		short []string
-		err   error
-	}
-	before := 0
-	for pause := time.Duration(0); Sleep(r.life, pause); {
-		o, err := promptly(r.life, r, func() (o outcome, _ error) {
-			o.short, o.err = r.client.Replicate(r.life, own)
-			return o, nil
-		})
-		if err != nil || o.err != nil && !broker.Refused(o.err) { // An outage is reported by all that needs Kafka.
+	// While Kafka copies partitions, the loop looks often, and less often the longer that nothing changes.
+	following := wait.Backoff{First: upkeepEvery / 60, Limit: upkeepEvery, Factor: 2}
+	before, unchanged := 0, 0
+	for pause := time.Duration(0); wait.Sleep(r.life, pause); {
+		short, err := promptly(r.life, r, func() ([]string, error) { return r.client.Replicate(r.life, own) })
+		if err != nil && !broker.Refused(err) { // An outage is reported by all that needs Kafka.
 			pause = upkeepEvery
 			continue
 		}
-		r.warn(replicaWarning(o.short, o.err))
+		r.warn(replicaWarning(short, err))
 		switch {
-		case len(o.short) == 0 && before == 0:
+		case len(short) == 0 && before == 0:
 			pause = upkeepEvery
-		case len(o.short) != before: // It follows the copying closely while that gets on.
-			pause = upkeepEvery / 60
+		case len(short) != before:
+			unchanged = 0
+			pause = following.Pause(unchanged)
 		default:
-			pause = min(2*pause, upkeepEvery)
+			unchanged++
+			pause = following.Pause(unchanged)
 		}
-		before = len(o.short)
+		before = len(short)
 	}
 }
 

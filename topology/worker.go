@@ -7,6 +7,7 @@ import (
 
 	"github.com/freshetfeed/freshet/topology/internal/broker"
 	"github.com/freshetfeed/freshet/topology/internal/store"
+	"github.com/freshetfeed/freshet/topology/internal/wait"
 )
 
 // worker is the goroutine that feeds one task from Kafka.
@@ -114,7 +115,7 @@ func (w *worker) finishBatch(batch []*message) error {
 			w.session.log.Warn("holding the partition and trying again", "partition", w.partition, "attempts", w.failures, "error", err)
 		}
 		w.flushSoon()
-		if !Sleep(w.life, backoff(w.failures)) {
+		if !wait.Sleep(w.life, wait.Retry.Pause(w.failures)) {
 			return err
 		}
 	}
@@ -149,7 +150,7 @@ func (w *worker) awaitCommit(mark func()) error {
 		epoch = w.outbox.open.number
 	})
 	w.outbox.ready(atOnce)
-	return broker.Poll(w.life, func() (bool, error) { return w.state.stored.Load() >= epoch, nil })
+	return wait.Poll(w.life, func() (bool, error) { return w.state.stored.Load() >= epoch, nil })
 }
 
 // inbox is the bounded queue between a partition's claims and its worker. While it is full, sarama stops fetching for
@@ -182,7 +183,7 @@ func (in *inbox) put(m *message, more <-chan *message) bool {
 			m = <-more
 		}
 	}
-	Notify(in.filled)
+	wait.Notify(in.filled)
 	return !in.closed
 }
 

@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"sync"
-	"time"
 
 	"github.com/IBM/sarama"
 )
@@ -57,22 +56,6 @@ func Dial(brokers []string, config *sarama.Config) (*Client, error) {
 		return nil, fmt.Errorf("connect to Kafka at %v: %w", brokers, err)
 	}
 	return &Client{Client: client, Limits: new(Limits), ends: map[Partition]knownEnd{}}, nil
-}
-
-// Poll calls done, at first quickly and then every 20 ms, until it reports true or fails. A broker that is slow to answer
-// is asked less often, since it would otherwise spend itself on those who wait for it.
-func Poll(ctx context.Context, done func() (bool, error)) error {
-	for pause := 500 * time.Microsecond; ; pause = min(pause*3/2, 20*time.Millisecond) {
-		began := time.Now()
-		if ok, err := done(); ok || err != nil {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-time.After(max(pause, min(2*time.Since(began), 200*time.Millisecond))):
-		}
-	}
 }
 
 func check(code sarama.KError) error {

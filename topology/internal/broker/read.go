@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/IBM/sarama"
+
+	"github.com/freshetfeed/freshet/topology/internal/wait"
 )
 
 // knownEnd says that, of the records below stable, the last committed one is at data-1.
@@ -75,7 +77,7 @@ func (c *Client) Ends(ctx context.Context, partitions []Partition) (map[Partitio
 		ends[p] = known.data
 		return known.stable >= high[p]
 	}
-	return ends, Poll(ctx, func() (bool, error) {
+	return ends, wait.Poll(ctx, func() (bool, error) {
 		if open = slices.DeleteFunc(open, settled); len(open) == 0 {
 			return true, nil
 		}

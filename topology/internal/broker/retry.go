@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/IBM/sarama"
+
+	"github.com/freshetfeed/freshet/topology/internal/wait"
 )
 
 // patience is how long a request is repeated while leaders and coordinators move.
@@ -16,7 +18,7 @@ const patience = 5 * time.Second
 // refresh looks up again where to send it.
 func retry(ctx context.Context, refresh, request func() error) error {
 	deadline, broken := time.Now().Add(patience), 0
-	return Poll(ctx, func() (bool, error) {
+	return wait.Poll(ctx, func() (bool, error) {
 		err := request()
 		if err == nil || time.Now().After(deadline) {
 			return true, classify(err)
