@@ -52,8 +52,29 @@ func JSON[V any]() Codec[V] {
 		})
 }
 
-func describeCodec[V any](c Codec[V]) string {
-	return fmt.Sprintf("%s(%s)", c.Format(), reflect.TypeFor[V]())
+// untypedCodec is the part of a [Codec] that does not depend on its type.
+type untypedCodec interface {
+	goka.Codec
+	Format() string
+}
+
+// describeCodec names a codec's encoding and its type V, which is given as a nil *V.
+func describeCodec(c untypedCodec, nilValue any) string {
+	return fmt.Sprintf("%s(%s)", c.Format(), reflect.TypeOf(nilValue).Elem())
+}
+
+// formatter returns a function that formats a codec's encoded values for people.
+func formatter(c untypedCodec) func([]byte) string {
+	return func(data []byte) string {
+		value, err := c.Decode(data)
+		if err != nil {
+			return fmt.Sprintf("%q", data)
+		}
+		if _, isBytes := value.([]byte); isBytes {
+			return string(data)
+		}
+		return fmt.Sprintf("%+v", value)
+	}
 }
 
 type funcCodec[V any] struct {
@@ -71,5 +92,5 @@ func (c funcCodec[V]) Encode(value any) ([]byte, error) {
 	if v, ok := value.(V); ok {
 		return c.encode([]byte{}, v)
 	}
-	return nil, fmt.Errorf("codec %s cannot encode a %T", describeCodec(c), value)
+	return nil, fmt.Errorf("codec %s cannot encode a %T", describeCodec(c, (*V)(nil)), value)
 }

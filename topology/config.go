@@ -1,13 +1,16 @@
 package topology
 
 import (
-	"cmp"
 	"context"
 	"log/slog"
 	"time"
 
 	"github.com/IBM/sarama"
 	"github.com/lovoo/goka"
+
+	"github.com/freshetfeed/freshet/topology/internal/broker"
+	"github.com/freshetfeed/freshet/topology/internal/run"
+	"github.com/freshetfeed/freshet/topology/internal/task"
 )
 
 // Config says where and under which names a topology runs.
@@ -50,51 +53,60 @@ type Config struct {
 	Logger *slog.Logger
 }
 
-func (c Config) withDefaults() Config {
-	c.Namespace = cmp.Or(c.Namespace, "freshet")
-	c.Generation = cmp.Or(c.Generation, 1)
-	c.Partitions = cmp.Or(c.Partitions, 4)
-	c.CacheBytes = cmp.Or(c.CacheBytes, 128<<20)
-	c.SessionTimeout = cmp.Or(c.SessionTimeout, 10*time.Second)
-	c.Logger = cmp.Or(c.Logger, slog.Default())
-	return c
+// internal converts the configuration for package run.
+func (c Config) internal() run.Config {
+	config := run.Config{
+		Brokers: c.Brokers, Dir: c.Dir, Namespace: c.Namespace, Generation: c.Generation, Standby: c.Standby, Succeeds: c.Succeeds,
+		Alone: c.Alone, Guard: c.Guard, Runs: c.Runs, ViewsOnly: c.ViewsOnly, Partitions: c.Partitions, CacheBytes: c.CacheBytes,
+		SessionTimeout: c.SessionTimeout, Sarama: c.Sarama, Logger: c.Logger,
+	}
+	if c.Vouch != nil {
+		config.Vouch = func(ctx context.Context, topics []run.TopicID) error {
+			return c.Vouch(ctx, convert(topics, func(t run.TopicID) TopicID {
+				return TopicID{Name: t.Name, ID: t.Identity.String(), Derived: t.Derived, Truth: t.Truth, identity: t.Identity}
+			}))
+		}
+	}
+	if c.Observe != nil {
+		config.Observe = func(r task.Report) { c.Observe(Commit(r)) }
+	}
+	return config
 }
 
 // SaramaConfig returns the configuration of the runtime's clients. A plain goka program needs the same isolation
 // level to read streams and tables without seeing aborted records.
-func (c Config) SaramaConfig() *sarama.Config {
-	c = c.withDefaults()
-	s := sarama.NewConfig()
-	s.Version = sarama.V2_8_0_0
-	s.ClientID = c.Namespace
-	s.Net.DialTimeout = 5 * time.Second
-	s.Net.ReadTimeout = 3*c.SessionTimeout + 5*time.Second // A join waits for the whole rebalance.
-	s.Metadata.Full = false
-	s.Metadata.AllowAutoTopicCreation = false
-	s.Metadata.Retry.Backoff = 100 * time.Millisecond
+func (c Config) SaramaConfig() *sarama.Config { return c.internal().SaramaConfig() }
 
-	s.Producer.RequiredAcks = sarama.WaitForAll
-	s.Producer.Return.Successes = true
-	s.Producer.Compression = sarama.CompressionLZ4
-
-	// sarama fetches for all partitions of a broker at once, and adds a partition only between fetches.
-	s.Consumer.MaxWaitTime = 250 * time.Millisecond
-	s.Consumer.MaxProcessingTime = 500 * time.Millisecond
-	s.Consumer.Retry.Backoff = 250 * time.Millisecond
-	s.ChannelBufferSize = 128
-	s.Consumer.IsolationLevel = sarama.ReadCommitted
-	s.Consumer.Return.Errors = true
-	s.Consumer.Offsets.Initial = sarama.OffsetOldest
-
-	group := &s.Consumer.Group
-	group.Rebalance.GroupStrategies = []sarama.BalanceStrategy{goka.CopartitioningStrategy}
-	group.Rebalance.Timeout = 2 * c.SessionTimeout
-	group.Rebalance.Retry.Backoff = 100 * time.Millisecond
-	group.Session.Timeout = c.SessionTimeout
-	group.Heartbeat.Interval = c.SessionTimeout / 10
-	group.ResetInvalidOffsets = false // Records that expired unread must not be skipped in silence.
-	if c.Sarama != nil {
-		c.Sarama(s)
-	}
-	return s
+// GokaTopicManager is the [goka.TopicManagerBuilder] that a plain goka program needs to view, join or look up tables
+// that are written in transactions. It creates no topics.
+func (c Config) GokaTopicManager(brokers []string) (goka.TopicManager, error) {
+	return c.internal().GokaTopicManager(brokers)
 }
+
+// DropLocal deletes this instance's local state of all generations but some.
+func (c Config) DropLocal(keep ...int) error { return c.internal().DropLocal(keep...) }
+
+// WipeLocal deletes all local state of the namespace, and keeps the instance's name.
+func (c Config) WipeLocal() error { return c.internal().WipeLocal() }
+
+// Commit is what [Config.Observe] is told of one task's epoch, once it has committed.
+type Commit struct {
+	Group string
+	// Records is how many it finished, and Dead how many dead letters it wrote.
+	Records, Dead int
+	// Latency is the time from the writing of the first of them to the commit.
+	Latency time.Duration
+}
+
+// TopicID names one incarnation of a topic.
+type TopicID struct {
+	Name, ID string
+	// Derived is set if the topic belongs to the generation, and Truth if it holds the tables of a source of truth.
+	Derived, Truth bool
+
+	identity broker.Identity
+}
+
+// Is reports whether this is the topic that had an ID at an earlier start. The two can differ: on a cluster that gives
+// topics no ids, an ID is made of a setting of the topic, and the cluster may have been upgraded since.
+func (t TopicID) Is(earlier string) bool { return t.identity.Is(earlier) }

@@ -1,10 +1,5 @@
 package topology
 
-import (
-	"sync"
-	"sync/atomic"
-)
-
 // Memo is a task's memory of what it has worked out from its tables. It is no state: it is forgotten when the task moves,
 // when a handler fails, and when it is full. Whoever changes what a value was made from must forget it.
 type Memo[V any] struct {
@@ -22,33 +17,12 @@ type remembered[V any] struct {
 }
 
 func (m *Memo[V]) of(ctx *Context) *remembered[V] {
-	r, known := ctx.task.memos[m].(*remembered[V])
+	r, known := ctx.memo(m).(*remembered[V])
 	if !known {
 		r = &remembered[V]{values: map[string]V{}}
-		ctx.task.memos[m] = r
-		ctx.task.plan.layout.memoUses.add(ctx.task.plan, m)
+		ctx.setMemo(m, r)
 	}
 	return r
-}
-
-// memoUses counts the pairs of a group and a memo that it uses. A group does not declare its memos, so each pair is
-// counted at its first use.
-type memoUses struct {
-	seen  sync.Map
-	count atomic.Int64
-}
-
-func (u *memoUses) add(group *plan, memo any) {
-	_, known := u.seen.LoadOrStore([2]any{group, memo}, nil)
-	if !known {
-		u.count.Add(1)
-	}
-}
-
-// memoShare returns how many bytes each memo of a task may hold.
-func (t *task) memoShare() int {
-	l := t.plan.layout
-	return l.config.CacheBytes / 2 / max(int(l.memoUses.count.Load()), 1) / t.peers
 }
 
 // Get returns a key's value, and calls build if there is none. The caller may change it, but not its size.
@@ -60,7 +34,7 @@ func (m *Memo[V]) Get(ctx *Context, key string, build func() V) V {
 	}
 	value = build()
 	size := len(key) + m.weigh(value)
-	budget := min(m.budget, ctx.task.memoShare())
+	budget := min(m.budget, ctx.memoShare())
 	if size <= budget { // Otherwise it would push out every other value, and then itself.
 		r.values[key] = value
 		r.bytes += size
@@ -83,11 +57,9 @@ func (m *Memo[V]) Forget(ctx *Context, key string) {
 	}
 }
 
-// Stamp is [View.Stamp] for a table that the processor looks up.
-func (t *Table[V]) Stamp(ctx *Context, key string) Stamp {
-	if other := ctx.task.copies[t.def.name]; other.db != nil && other.db.Stamped() {
-		return other.stamp(key)
-	}
-	ctx.undeclared("takes a stamp of", t.def.name, "Lookup")
-	return Stamp{}
-}
+//go:noinline
+func (c *Context) memo(memo any) any { return callOf(c).Memo(memo) }
+
+func (c *Context) setMemo(memo, contents any) { callOf(c).SetMemo(memo, contents) }
+
+func (c *Context) memoShare() int { return callOf(c).MemoShare() }

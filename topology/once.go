@@ -1,18 +1,15 @@
 package topology
 
-import "time"
-
-// doneOnce has a key for each call of [Once] that a partition has scheduled.
-var doneOnce = &tableDef{name: "~once"}
+import "github.com/freshetfeed/freshet/topology/internal/graph"
 
 // Once has a processor call a function once in each partition, the first time that it runs with this option. It is for
 // bringing stored state up to date. The call is a timer's, so it is retried and committed as a timer is.
 func Once(name string, call func(ctx *Context) error) Option {
-	timer := Timer{"~once-" + name, ProcessingTime}
-	return func(g *groupDef) {
+	timer := NewTimer("~once-"+name, ProcessingTime)
+	return func(g groupOptions) {
 		OnTimer(timer, func(ctx *Context, _ string) error { return call(ctx) })(g)
-		g.persist(doneOnce)
-		g.once = append(g.once, timer)
+		g.Persist(graph.DoneOnce)
+		g.Once = append(g.Once, timer.id)
 	}
 }
 
@@ -23,32 +20,14 @@ func Discard(table string) Option {
 }
 
 // sweepOnce visits each key that a table has when the processor first runs with this option.
-func sweepOnce(name string, table *tableDef, visit func(ctx *Context, key string)) Option {
+func sweepOnce(name string, table *graph.Table, visit func(ctx *Context, key string)) Option {
 	sweep := NewSweep("~" + name)
 	return Options(
-		func(g *groupDef) { g.persist(table) },
+		func(g groupOptions) { g.Persist(table) },
 		OnSweep(sweep, &Table[[]byte]{table, Bytes}, func(ctx *Context, key string, _ []byte) { visit(ctx, key) }),
 		Once(name, func(ctx *Context) error {
 			sweep.Start(ctx, "")
 			return nil
 		}),
 	)
-}
-
-// scheduleOnce sets the timers of the calls that this partition has never made.
-func (t *task) scheduleOnce(now time.Time) error {
-	for _, timer := range t.plan.once {
-		done := t.state.space(doneOnce)
-		marker, err := t.state.get(done, timer.name)
-		if err != nil {
-			return fatal{err}
-		}
-		if marker == nil {
-			t.state.set(t.state.space(timerTables[ProcessingTime]), timer.key("", now), []byte{}, nil)
-			t.state.set(done, timer.name, []byte{}, nil)
-			t.keep(func() {})
-		}
-	}
-	t.scheduled = true
-	return nil
 }

@@ -4,16 +4,15 @@ import (
 	"context"
 	"fmt"
 	"iter"
-	"math"
-	"slices"
 	"time"
 
 	"github.com/IBM/sarama"
 
 	"github.com/freshetfeed/freshet/topology/internal/broker"
+	"github.com/freshetfeed/freshet/topology/internal/graph"
+	"github.com/freshetfeed/freshet/topology/internal/run"
+	"github.com/freshetfeed/freshet/topology/internal/task"
 )
-
-type message = sarama.ConsumerMessage
 
 // Header is a Kafka record header.
 type Header struct {
@@ -36,122 +35,177 @@ type Record[V any] struct {
 	Timestamp time.Time
 }
 
-func publicHeaders(headers []*sarama.RecordHeader) (public []Header) {
-	for _, h := range headers {
-		if string(h.Key) != timeHeader && !isOutside(h) {
-			public = append(public, Header{string(h.Key), h.Value})
-		}
-	}
-	return public
-}
-
-func (s *Stream[V]) record(space keyspace, m *message) (r Record[V], err error) {
-	r = Record[V]{Key: string(m.Key), Headers: publicHeaders(m.Headers), Partition: m.Partition, Offset: m.Offset, Timestamp: m.Timestamp}
-	if s.def.table != nil {
-		r.Key, _ = space.key(r.Key)
-	}
-	if m.Value == nil && s.def.deletable {
+func decodeRecord[V any](s *Stream[V], space graph.Keyspace, m *graph.Message) (r Record[V], err error) {
+	r = Record[V]{Partition: m.Partition, Offset: m.Offset, Timestamp: m.Timestamp}
+	r.Key, r.Headers = keyAndHeaders(s.def, space, m)
+	if m.Value == nil && s.def.Deletable {
 		r.Deleted = true
 		return r, nil
 	}
 	if r.Value, err = s.codec.Parse(m.Value); err != nil {
-		err = undecodable(s.def, err)
+		err = task.Undecodable(s.def, err)
 	}
 	return r, err
 }
 
-// Host is a running topology: a [Runtime] on Kafka, or a [Driver] in a test.
-type Host interface {
-	// Sync returns once everything that was published before the call has passed through every group and reached this
-	// instance's views. It does not wait for timers.
-	Sync(ctx context.Context) error
-	// SyncForeground is Sync without what waits in the inputs of [Background] groups.
-	SyncForeground(ctx context.Context) error
-	// CatchUp is Sync for one group: it returns once the group has handled all that is in its inputs now, and this
-	// instance's views of its tables show the result.
-	CatchUp(ctx context.Context, group string) error
-	// Await is Sync for some groups and all that feed them. It leaves out [Background] groups that it does not name.
-	Await(ctx context.Context, groups ...string) error
-	// Ping reports whether Kafka answers.
-	Ping(ctx context.Context) error
+func keyAndHeaders(stream *graph.Stream, space graph.Keyspace, m *graph.Message) (key string, headers []Header) {
+	key = string(m.Key)
+	if stream.Table != nil {
+		key, _ = space.Key(key)
+	}
+	for _, h := range m.Headers {
+		if !task.IsOwnHeader(h) {
+			headers = append(headers, Header{string(h.Key), h.Value})
+		}
+	}
+	return key, headers
+}
 
-	bound() *layout
-	publish(ctx context.Context, records broker.Records) error
-	read(ctx context.Context, p broker.Partition, from, to int64, visit func(*message) bool) error
-	offsetAt(ctx context.Context, p broker.Partition, at time.Time) (int64, error)
-	end(ctx context.Context, p broker.Partition) (int64, error)
-	replica(topic string) *replica
+// decodeAll yields the records that a reader visits, and then its error if it has one.
+func decodeAll[V any](s *Stream[V], read run.Reader) iter.Seq2[Record[V], error] {
+	return func(yield func(Record[V], error) bool) {
+		err := read(func(space graph.Keyspace, m *graph.Message) bool { return yield(decodeRecord(s, space, m)) })
+		if err != nil {
+			yield(Record[V]{}, err)
+		}
+	}
 }
 
 // Publish writes records to a stream from outside the topology, and returns once Kafka has acknowledged them all.
 // After an error some of them may have been written.
 func (s *Stream[V]) Publish(ctx context.Context, host Host, records ...Record[V]) error {
-	return s.publish(ctx, host, records, func(i int, partitions int32) int32 { return partitionOf(records[i].Key, partitions) })
+	out, err := newPublication(host, s.def)
+	for i := 0; i < len(records) && err == nil; i++ {
+		r := &records[i]
+		var value []byte
+		if !r.Deleted || !s.def.Deletable {
+			value, err = s.codec.Append([]byte{}, r.Value)
+		}
+		err = out.add(graph.PartitionOf(r.Key, out.partitions), r.Key, value, r.Headers, err)
+	}
+	if err != nil {
+		return err
+	}
+	return out.send(ctx)
 }
 
 // Broadcast publishes a value, with an empty key, to every partition.
 func (s *Stream[V]) Broadcast(ctx context.Context, host Host, value V) error {
-	_, partitions, _ := host.bound().locate(s.def)
-	return s.publish(ctx, host, slices.Repeat([]Record[V]{{Value: value}}, int(partitions)), func(i int, _ int32) int32 { return int32(i) })
-}
-
-func (s *Stream[V]) publish(ctx context.Context, host Host, records []Record[V], place func(i int, partitions int32) int32) error {
-	topic, partitions, err := host.bound().locate(s.def)
+	out, err := newPublication(host, s.def)
+	for partition := int32(0); partition < out.partitions && err == nil; partition++ {
+		var data []byte
+		data, err = s.codec.Append([]byte{}, value)
+		err = out.add(partition, "", data, nil, err)
+	}
 	if err != nil {
 		return err
 	}
-	if s.def.table != nil {
-		return fmt.Errorf("%s is a table: only its processor writes it", s.def.name)
-	}
-	encoded := broker.Records{}
-	for i, r := range records {
-		out := broker.Record{Key: []byte(r.Key)}
-		if !r.Deleted || !s.def.deletable {
-			out.Value, err = s.codec.Append([]byte{}, r.Value)
-		}
-		if err != nil {
-			return fmt.Errorf("encode a record for %s: %w", s.def.name, err)
-		}
-		for _, h := range r.Headers {
-			out.Headers = append(out.Headers, &sarama.RecordHeader{Key: []byte(h.Key), Value: h.Value})
-		}
-		if !s.def.external {
-			out.Headers = append(out.Headers, &sarama.RecordHeader{Key: []byte(outsideHeader)})
-		}
-		if err := checkSize(s.def.name, out.Size(), MaxRecordBytes); err != nil {
-			return err
-		}
-		p := broker.Partition{Topic: topic, Index: place(i, partitions)}
-		if encoded[p] == nil {
-			encoded[p] = make([][]broker.Record, 1)
-		}
-		encoded[p][0] = append(encoded[p][0], out)
-	}
-	return host.publish(ctx, encoded)
+	return out.send(ctx)
 }
 
 // Read yields the committed records that a stream holds now, partition by partition. An undecodable record is yielded
 // with its error, and the reading goes on.
 func (s *Stream[V]) Read(ctx context.Context, host Host) iter.Seq2[Record[V], error] {
-	return s.records(host, func(p broker.Partition, visit func(*message) bool) error {
-		return host.read(ctx, p, 0, math.MaxInt64, visit)
-	})
+	return decodeAll(s, allOf(ctx, host, s.def))
 }
 
-func (s *Stream[V]) records(host Host, read func(broker.Partition, func(*message) bool) error) iter.Seq2[Record[V], error] {
-	return func(yield func(Record[V], error) bool) {
-		topic, partitions, err := host.bound().locate(s.def)
-		space, more := host.bound().space(s.def.table), true
-		for p := int32(0); p < partitions && more && err == nil; p++ {
-			err = read(broker.Partition{Topic: topic, Index: p}, func(m *message) bool {
-				if _, ours := space.key(string(m.Key)); ours || s.def.table == nil {
-					more = yield(s.record(space, m))
-				}
-				return more
-			})
-		}
-		if err != nil && more {
-			yield(Record[V]{}, err)
-		}
-	}
+// End returns the offset that the next record in a key's partition will get.
+func (s *Stream[V]) End(ctx context.Context, host Host, key string) (int64, error) {
+	return endOf(ctx, host, s.def, key)
 }
+
+// OffsetAt returns the first offset in a key's partition whose Kafka timestamp is not before a time, or [Stream.End] if
+// there is none. The broker answers from its time index.
+func (s *Stream[V]) OffsetAt(ctx context.Context, host Host, key string, at time.Time) (int64, error) {
+	return offsetOf(ctx, host, s.def, key, at)
+}
+
+// ReadKey is [Stream.Read] for one key, from one offset of its partition up to another, which is not included. It
+// fetches nothing else, and passes over what has expired.
+func (s *Stream[V]) ReadKey(ctx context.Context, host Host, key string, from, to int64) iter.Seq2[Record[V], error] {
+	return decodeAll(s, keyOf(ctx, host, s.def, key, from, to))
+}
+
+// Between is [Stream.Read] for the records that were written from one time up to another, found by the brokers' time
+// indices. For a table's changes it yields the latest record of each key that changed then, however late that is.
+func (s *Stream[V]) Between(ctx context.Context, host Host, from, to time.Time) iter.Seq2[Record[V], error] {
+	return decodeAll(s, periodOf(ctx, host, s.def, from, to))
+}
+
+// Follow visits the records of a stream with one partition, from an offset on and then as they come, until ctx ends. It
+// joins no group, so every caller sees them all. It rides out Kafka's outages.
+func (s *Stream[V]) Follow(ctx context.Context, r *Runtime, from int64, visit func(Record[V], error)) error {
+	return r.follow(ctx, s.def, from, func(m *graph.Message) { visit(decodeRecord(s, "", m)) })
+}
+
+// The rest of this file is the untyped half of the methods above.
+
+func allOf(ctx context.Context, host Host, stream *graph.Stream) run.Reader {
+	return run.ReadAll(ctx, hostOf(host), stream)
+}
+
+func keyOf(ctx context.Context, host Host, stream *graph.Stream, key string, from, to int64) run.Reader {
+	return run.ReadKey(ctx, hostOf(host), stream, key, from, to)
+}
+
+func periodOf(ctx context.Context, host Host, stream *graph.Stream, from, to time.Time) run.Reader {
+	return run.ReadBetween(ctx, hostOf(host), stream, from, to)
+}
+
+func endOf(ctx context.Context, host Host, stream *graph.Stream, key string) (int64, error) {
+	p, err := hostOf(host).Layout().PartitionFor(stream, key)
+	if err != nil {
+		return 0, err
+	}
+	return hostOf(host).End(ctx, p)
+}
+
+func offsetOf(ctx context.Context, host Host, stream *graph.Stream, key string, at time.Time) (int64, error) {
+	p, err := hostOf(host).Layout().PartitionFor(stream, key)
+	if err != nil {
+		return 0, err
+	}
+	return hostOf(host).OffsetAt(ctx, p, at)
+}
+
+// publication gathers the encoded records of one call of Publish or Broadcast.
+type publication struct {
+	host       Host
+	stream     *graph.Stream
+	topic      string
+	partitions int32
+	records    broker.Records
+}
+
+func newPublication(host Host, stream *graph.Stream) (publication, error) {
+	topic, partitions, err := hostOf(host).Layout().Locate(stream)
+	if err == nil && stream.Table != nil {
+		err = fmt.Errorf("%s is a table: only its processor writes it", stream.Name)
+	}
+	return publication{host, stream, topic, partitions, broker.Records{}}, err
+}
+
+// add takes a record, with the error that its codec returned.
+func (p *publication) add(partition int32, key string, value []byte, headers []Header, err error) error {
+	if err != nil {
+		return fmt.Errorf("encode a record for %s: %w", p.stream.Name, err)
+	}
+	record := broker.Record{Key: []byte(key), Value: value}
+	for _, h := range headers {
+		record.Headers = append(record.Headers, &sarama.RecordHeader{Key: []byte(h.Key), Value: h.Value})
+	}
+	if !p.stream.External {
+		record.Headers = append(record.Headers, &sarama.RecordHeader{Key: []byte(task.OutsideHeader)})
+	}
+	if err := task.CheckSize(p.stream.Name, record.Size(), MaxRecordBytes); err != nil {
+		return err
+	}
+	to := broker.Partition{Topic: p.topic, Index: partition}
+	if p.records[to] == nil {
+		p.records[to] = make([][]broker.Record, 1)
+	}
+	p.records[to][0] = append(p.records[to][0], record)
+	return nil
+}
+
+func (p *publication) send(ctx context.Context) error { return hostOf(p.host).Publish(ctx, p.records) }

@@ -3,13 +3,15 @@ package topology
 import (
 	"context"
 	"errors"
-	"slices"
+
+	"github.com/freshetfeed/freshet/topology/internal/graph"
+	"github.com/freshetfeed/freshet/topology/internal/task"
 )
 
 // Sink declares a group that writes batches to something outside Kafka. Offsets are committed after the write, so a
 // record may be written again after a crash: the effect must be idempotent.
 func Sink(name string, options ...Option) Group {
-	return newGroup(&groupDef{name: name, sink: true, delivery: AtLeastOnce}, options)
+	return newGroup(&graph.Group{Name: name, Sink: true, Delivery: graph.AtLeastOnce}, options)
 }
 
 // Batch has a sink read a stream. write gets whatever has arrived in one partition, in order, so batches are small
@@ -18,11 +20,11 @@ func Sink(name string, options ...Option) Group {
 // A plain error holds the partition and the batch is tried again. [ItemErrors] single out records. After a [Permanent]
 // error or a panic, smaller and smaller batches find the records to dead-letter.
 func Batch[V any](stream *Stream[V], write func(ctx context.Context, batch []Record[V]) error) Option {
-	decodeAndWrite := func(ctx context.Context, space keyspace, messages []*message) error {
-		batch, bad := make([]Record[V], len(messages)), undecoded{}
+	return batchOption(stream.def, func(ctx context.Context, space graph.Keyspace, messages []*graph.Message) error {
+		batch, bad := make([]Record[V], len(messages)), task.Undecoded{}
 		for i, m := range messages {
 			var err error
-			if batch[i], err = stream.record(space, m); err != nil {
+			if batch[i], err = decodeRecord(stream, space, m); err != nil {
 				bad[i] = err
 			}
 		}
@@ -30,108 +32,51 @@ func Batch[V any](stream *Stream[V], write func(ctx context.Context, batch []Rec
 			return bad
 		}
 		return write(ctx, batch)
-	}
-	return func(g *groupDef) { g.inputs = append(g.inputs, &input{stream: stream.def, write: decodeAndWrite}) }
+	})
 }
 
-// undecoded is like ItemErrors, but the other records have not been written.
-type undecoded ItemErrors
-
-func (u undecoded) Error() string { return ItemErrors(u).Error() }
+func batchOption(stream *graph.Stream, write func(context.Context, graph.Keyspace, []*graph.Message) error) Option {
+	translated := func(ctx context.Context, space graph.Keyspace, messages []*graph.Message) error {
+		err := write(ctx, space, messages)
+		if items, partly := errors.AsType[ItemErrors](err); partly {
+			return task.PartialFailure{Err: err, Causes: items}
+		}
+		return err
+	}
+	return func(g groupOptions) { g.Inputs = append(g.Inputs, &graph.Input{Stream: stream, Write: translated}) }
+}
 
 // Into ties a sink's progress to the store that it fills. open is called at start with a name for the present
 // incarnation of the sink's input topics, and returns a name for the present incarnation of the store, fit for a
 // consumer group's id. When that changes, as when an index was deleted, the sink reads its inputs again.
 func Into(open func(ctx context.Context, lineage string) (id string, err error)) Option {
-	return func(g *groupDef) { g.target = open }
+	return func(g groupOptions) { g.OpenStore = open }
 }
 
-// flush is step for a sink.
-func (t *task) flush(records []*message) (rest []*message, err error) {
-	if len(records) == 0 {
-		return nil, nil
-	}
-	for _, from := range t.plan.sources {
-		for _, in := range from.inputs {
-			var batch []*message
-			for _, m := range records {
-				if m.Topic == from.topic && in.owns(m) && !t.written[m] {
-					batch = append(batch, m)
-				}
-			}
-			if err := t.write(in, batch); err != nil {
-				t.failures++
-				return records, err
-			}
-			if len(t.plan.inputs) > 1 {
-				t.finish(batch...)
-			}
+// BeforeDeadLetter has a sink call a function before it sends records to the dead-letter queue, even records that it could not
+// decode and so never saw. It is for a store that must not pass for complete without them. While the function fails, the
+// partition is held. It may be called more than once for a record.
+func BeforeDeadLetter(prepare func(ctx context.Context) error) Option {
+	return func(g groupOptions) {
+		if !g.Sink {
+			g.Mistakes = append(g.Mistakes, "only a sink can have BeforeDeadLetter")
 		}
-	}
-	t.failures = 0
-	clear(t.written)
-	t.keep(func() {
-		for _, m := range records {
-			index, _ := t.plan.source(m.Topic)
-			t.pass(index, m)
-		}
-	})
-	return nil, nil
-}
-
-func (t *task) finish(records ...*message) {
-	for _, m := range records {
-		t.written[m] = true
+		g.BeforeDeadLetter = prepare
 	}
 }
 
-// write returns nil once each record of a batch has been written or dead-lettered. Otherwise it has noted those that
-// were.
-func (t *task) write(in boundInput, batch []*message) error {
-	if len(batch) == 0 {
-		return nil
-	}
-	err := t.call(unitOf(batch[0]), func() error { return in.write(t.ctx.Context(), in.space, batch) })
-	err = t.prepareLetters(batch, err)
-	var skipped undecoded
-	var items ItemErrors
-	if err == nil || errors.As(err, &items) {
-		t.noteWritten(in, batch[len(batch)-1])
-	}
-	switch {
-	case err == nil || errors.As(err, new(fatal)):
-		return err
-	case errors.As(err, &skipped):
-		for i, m := range batch {
-			if cause := skipped[i]; cause != nil {
-				t.giveUp(m, cause)
-				t.finish(m)
-			}
+// Written lets a sink's store notice that it has lost writes, as when it is restored from a backup.
+//
+// With its offsets the sink then commits, for each partition of a stream, the offset of the last record that [Batch]'s
+// function has taken without failing as a whole. report is given that offset on this instance before the sink takes up
+// the partition, and before a sync or a catch-up of the sink returns. A store that saves the offset of the last record
+// with each batch can compare the two. report is called often and concurrently, so it must be quick, and offsets may
+// repeat or come out of order.
+func Written[V any](stream *Stream[V], report func(partition int32, offset int64)) Option {
+	return func(g groupOptions) {
+		if g.ReportWritten == nil {
+			g.ReportWritten = map[string]func(int32, int64){}
 		}
-		return t.write(in, slices.DeleteFunc(slices.Clone(batch), func(m *message) bool { return t.written[m] }))
-	case errors.As(err, &items):
-		err = nil
-		for i, m := range batch {
-			if cause := items[i]; IsPermanent(cause) {
-				t.giveUp(m, cause)
-			} else if cause != nil {
-				err = cause
-				continue
-			}
-			t.finish(m)
-		}
-		return err
-	case !IsPermanent(err):
-		return err
-	case len(batch) == 1:
-		t.giveUp(batch[0], err)
-		return nil
+		g.ReportWritten[stream.def.Name] = report
 	}
-	for half := range slices.Chunk(batch, (len(batch)+1)/2) {
-		if err := t.write(in, half); err != nil {
-			return err
-		}
-		t.finish(half...)
-	}
-	return nil
 }

@@ -14,7 +14,7 @@ const (
 type Sweep struct{ timer Timer }
 
 // NewSweep declares a kind of sweep.
-func NewSweep(name string) Sweep { return Sweep{Timer{name, ProcessingTime}} }
+func NewSweep(name string) Sweep { return Sweep{NewTimer(name, ProcessingTime)} }
 
 // OnSweep says which table a processor's sweep walks, and what it does with each key. visit may change the table.
 func OnSweep[V any](sweep Sweep, table *Table[V], visit func(ctx *Context, key string, value V)) Option {
@@ -22,16 +22,18 @@ func OnSweep[V any](sweep Sweep, table *Table[V], visit func(ctx *Context, key s
 		prefix, from := cutLengthPrefixed(place)
 		visited := 0
 		ctx.scan(table.def, prefix, from, func(key string, data []byte) bool {
-			if visited++; visited > sweepStep {
+			visited++
+			if visited > sweepStep {
 				// A timer that is due already would fire before the records that wait.
 				sweep.timer.Set(ctx, lengthPrefixed(prefix)+key, ctx.Now().Add(sweepPause))
 				return false
 			}
-			value, err := table.decode(key, data)
-			if ctx.fail(err); err == nil {
-				visit(ctx, key, value)
+			value, err := table.codec.Parse(data)
+			if !ctx.decoded(table.def, key, err) {
+				return false
 			}
-			return err == nil
+			visit(ctx, key, value)
+			return true
 		})
 		return nil
 	})
@@ -39,9 +41,8 @@ func OnSweep[V any](sweep Sweep, table *Table[V], visit func(ctx *Context, key s
 
 // Start begins a sweep.
 func (s Sweep) Start(ctx *Context, prefix string) {
-	if handler := ctx.task.plan.timer(s.timer); handler != nil {
-		ctx.fail(handler.fire(ctx, lengthPrefixed(prefix)))
-	} else {
-		ctx.undeclared("starts sweep", s.timer.name, "OnSweep")
+	call := callOf(ctx)
+	if !call.FireNow(s.timer.id, lengthPrefixed(prefix)) {
+		call.Undeclared("starts sweep", s.timer.id.Name, "OnSweep")
 	}
 }

@@ -1,33 +1,34 @@
 package topology
 
 import (
+	"cmp"
 	"fmt"
 	"sync/atomic"
 
-	"github.com/freshetfeed/freshet/topology/internal/store"
+	"github.com/freshetfeed/freshet/topology/internal/graph"
+	"github.com/freshetfeed/freshet/topology/internal/task"
 )
 
 // Serve asks for a [View] of a table on every instance.
 func Serve[V any](table *Table[V]) Part { return served{table.def} }
 
-type served struct{ table *tableDef }
+type served struct{ table *graph.Table }
 
 // View is a local copy of a whole table, kept up to date by a goka view. It shows only committed values, a few
 // milliseconds late; [Host.Sync] waits for it. It is safe for concurrent use.
 type View[V any] struct {
-	table *Table[V]
-	ready *atomic.Bool
-	copy  tableCopy
+	// It holds no *Table[V], so that a package which uses a view does not compile the methods of Table[V] and Stream[V].
+	rows  viewRows
+	codec Codec[V]
 }
 
 // View returns the view of a table that the topology declares with [Serve].
 func (t *Table[V]) View(host Host) (*View[V], error) {
-	l := host.bound()
-	if !l.viewed[t.def.name] {
-		return nil, fmt.Errorf("table %s has no view: add topology.Serve of it to the topology", t.def.name)
+	rows, err := openView(host, t.def)
+	if err != nil {
+		return nil, err
 	}
-	r := host.replica(l.keeper(t.def).changelog)
-	return &View[V]{t, &r.ready, tableCopy{r.db, l.space(t.def)}}, nil
+	return &View[V]{rows, t.codec}, nil
 }
 
 // Bind is [Table.View] for a program that opens several: it stores the view, and their errors can be joined.
@@ -38,15 +39,12 @@ func (t *Table[V]) Bind(host Host, view **View[V]) (err error) {
 
 // Find returns a key's value and whether it has one. The error is [ErrNotReady] until the view has been restored.
 func (v *View[V]) Find(key string) (value V, found bool, err error) {
-	if !v.ready.Load() {
-		return value, false, ErrNotReady
-	}
-	data, err := v.copy.get(nil, key)
+	data, err := v.rows.get(key)
 	if data == nil {
 		return value, false, err
 	}
-	value, err = v.table.decode(key, data)
-	return value, err == nil, err
+	value, err = v.codec.Parse(data)
+	return value, err == nil, decodeError(v.rows.table, key, err)
 }
 
 // Get is Find with the zero value for a key that has none.
@@ -57,29 +55,18 @@ func (v *View[V]) Get(key string) (V, error) {
 
 // Scan visits the keys that have a prefix and are not below from, in byte order, until visit returns false.
 func (v *View[V]) Scan(prefix, from string, visit func(key string, value V) bool) error {
-	if !v.ready.Load() {
-		return ErrNotReady
-	}
-	var undecodable error
-	err := v.copy.scan(prefix, from, func(key string, data []byte) bool {
-		var value V
-		value, undecodable = v.table.decode(key, data)
-		return undecodable == nil && visit(key, value)
+	return v.rows.scan(prefix, from, func(key string, data []byte) (bool, error) {
+		value, err := v.codec.Parse(data)
+		return err == nil && visit(key, value), err
 	})
-	if err != nil {
-		return err
-	}
-	return undecodable
 }
 
 // Watch has a function called with each value that the view is given from now on, before a sync counts it as shown.
 // Deletions are left out. Calls may be concurrent, and hold the view up while they last.
 func (v *View[V]) Watch(changed func(key string, value V)) {
-	v.copy.db.Watch(func(c store.Change) {
-		if key, ours := v.copy.space.key(c.Key); ours && c.Value != nil {
-			if value, err := v.table.decode(key, c.Value); err == nil { // Otherwise its reads fail.
-				changed(key, value)
-			}
+	v.rows.watch(func(key string, data []byte) {
+		if value, err := v.codec.Parse(data); err == nil { // Otherwise its reads fail.
+			changed(key, value)
 		}
 	})
 }
@@ -92,58 +79,59 @@ type Stamp struct {
 
 // Stamp covers a key that holds no NUL and all that begin with it and a NUL; or with "", the whole table. Take it before
 // reading them.
-func (v *View[V]) Stamp(key string) Stamp { return v.copy.stamp(key) }
-
-func (c tableCopy) stamp(key string) Stamp {
-	counter := c.db.Counter(c.space.raw(key))
-	return Stamp{counter, counter.Load()}
-}
+func (v *View[V]) Stamp(key string) Stamp { return v.rows.stamp(key) }
 
 // Fresh reports whether the keys are as they were when the stamp was taken. The zero stamp is never fresh.
 func (s Stamp) Fresh() bool { return s.counter != nil && s.counter.Load() == s.count }
 
-// tableCopy reads one table from a store that follows its changelog.
-type tableCopy struct {
-	db    *store.DB
-	space keyspace
-}
-
-func (c tableCopy) get(buffer []byte, key string) ([]byte, error) {
-	return c.db.Get(buffer, c.space.raw(key))
-}
-
-func (c tableCopy) scan(prefix, from string, visit func(key string, data []byte) bool) error {
-	cursor := c.db.Scan(c.space.raw(prefix), c.space.raw(from))
-	for cursor.Next() {
-		if key, ours := c.space.key(string(cursor.Key())); ours && !visit(key, cursor.Value()) {
-			break
-		}
+func stampOf(counter *atomic.Uint32) Stamp {
+	if counter == nil {
+		return Stamp{}
 	}
-	return cursor.Close()
+	return Stamp{counter, counter.Load()}
 }
 
-// replica is this instance's copy of the served and looked-up tables of one processor. All partitions share one store,
-// so a read need not know which partitioner placed its key, and a scan covers the whole table.
-type replica struct {
-	db        *store.DB
-	followers []*store.Follower // by partition
-	ready     atomic.Bool
+// viewRows is the untyped part of a [View].
+type viewRows struct {
+	table *graph.Table
+	ready *atomic.Bool
+	copy  opaque
 }
 
-func openReplica(keeper *plan, options store.Options) (*replica, error) {
-	options.Stamped = true
-	db, err := store.Open(options)
-	if err != nil {
-		return nil, err
+//go:noinline
+func copyOf(v *viewRows) *task.Copy { return v.copy.(*task.Copy) }
+
+func openView(host Host, table *graph.Table) (viewRows, error) {
+	h := hostOf(host)
+	l := h.Layout()
+	if !l.Viewed[table.Name] {
+		return viewRows{}, fmt.Errorf("table %s has no view: add topology.Serve of it to the topology", table.Name)
 	}
-	r, keep := &replica{db: db}, keeper.layout.keeps(keeper.copied)
-	for p := range keeper.partitions {
-		follower, err := db.Follow(p, keep, false)
-		if err != nil {
-			_ = db.Close()
-			return nil, err
-		}
-		r.followers = append(r.followers, follower)
-	}
-	return r, nil
+	r := h.Replica(l.Keeper(table).Changelog)
+	return viewRows{table, &r.Ready, &task.Copy{DB: r.DB, Space: l.Space(table)}}, nil
 }
+
+func (v *viewRows) get(key string) ([]byte, error) {
+	if !v.ready.Load() {
+		return nil, ErrNotReady
+	}
+	return copyOf(v).Get(nil, key)
+}
+
+// scan stops when visit returns false, and returns the codec's error if that was the reason.
+func (v *viewRows) scan(prefix, from string, visit func(key string, data []byte) (bool, error)) error {
+	if !v.ready.Load() {
+		return ErrNotReady
+	}
+	var undecoded error
+	err := copyOf(v).Scan(prefix, from, func(key string, data []byte) bool {
+		more, err := visit(key, data)
+		undecoded = decodeError(v.table, key, err)
+		return more
+	})
+	return cmp.Or(err, undecoded)
+}
+
+func (v *viewRows) watch(changed func(key string, data []byte)) { copyOf(v).Watch(changed) }
+
+func (v *viewRows) stamp(key string) Stamp { return stampOf(copyOf(v).ChangeCounter(key)) }

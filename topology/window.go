@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/freshetfeed/freshet/topology/internal/task"
 )
 
 // Window is a span of event time that includes its start and not its end.
@@ -45,12 +47,12 @@ var errLate = errors.New("the record came after its window had closed")
 
 // Aggregate has a processor read a stream into windows.
 func Aggregate[V, A any](stream *Stream[V], a Aggregation[V, A]) Option {
-	return func(g *groupDef) {
+	return func(g groupOptions) {
 		if w := a.Windows; w.step < time.Microsecond || w.size < w.step || a.State == nil || a.Add == nil || a.Close == nil || w.sessions && a.Merge == nil {
-			g.mistakes = append(g.mistakes, fmt.Sprintf("its aggregation of %s needs Windows with 0 < step <= size, State, Add, Close and, for sessions, Merge", stream.def.name))
+			g.Mistakes = append(g.Mistakes, fmt.Sprintf("its aggregation of %s needs Windows with 0 < step <= size, State, Add, Close and, for sessions, Merge", stream.def.Name))
 			return
 		}
-		w := windowing[V, A]{a, Timer{"~close-" + a.State.def.name, EventTime}}
+		w := windowing[V, A]{a, NewTimer("~close-"+a.State.def.Name, EventTime)}
 		Options(Persist(a.State), OnTimer(w.timer, w.close), Input(stream, func(ctx *Context, key string, value V) error {
 			switch {
 			case w.add(ctx, key, value):
@@ -78,7 +80,7 @@ type pane struct {
 	start, end int64
 }
 
-// lengthPrefixed spells any key so that more can follow it.
+// lengthPrefixed encodes any key so that more can follow it.
 func lengthPrefixed(key string) string {
 	return string(binary.AppendUvarint(nil, uint64(len(key)))) + key
 }
@@ -88,11 +90,13 @@ func cutLengthPrefixed(s string) (key, rest string) {
 	return s[n : n+int(size)], s[n+int(size):]
 }
 
-func (p pane) id() string { return lengthPrefixed(p.key) + orderedTime(p.start) + orderedTime(p.end) }
+func (p pane) id() string {
+	return lengthPrefixed(p.key) + task.OrderedTime(p.start) + task.OrderedTime(p.end)
+}
 
 func paneOf(id string) pane {
 	key, times := cutLengthPrefixed(id)
-	return pane{key, timeOfOrdered(times), timeOfOrdered(times[8:])}
+	return pane{key, task.TimeOfOrdered(times), task.TimeOfOrdered(times[8:])}
 }
 
 // last is the last instant of the pane, and the event time of its result.
@@ -100,13 +104,14 @@ func (p pane) last() time.Time { return time.UnixMicro(p.end - 1) }
 
 // add reports whether the record was in time for all its windows.
 func (w windowing[V, A]) add(ctx *Context, key string, value V) bool {
+	at, watermark := ctx.eventTimes()
 	size, step := w.Windows.size.Microseconds(), w.Windows.step.Microseconds()
 	if w.Windows.sessions {
-		return w.addToSession(ctx, pane{key, ctx.time, ctx.time + size}, value)
+		return w.addToSession(ctx, pane{key, at, at + size}, watermark, value)
 	}
-	for start := ctx.time - (ctx.time%step+step)%step; start+size > ctx.time; start -= step {
+	for start := at - (at%step+step)%step; start+size > at; start -= step {
 		p := pane{key, start, start + size}
-		if p.end <= ctx.task.watermark {
+		if p.end <= watermark {
 			return false
 		}
 		id := p.id()
@@ -119,12 +124,12 @@ func (w windowing[V, A]) add(ctx *Context, key string, value V) bool {
 	return true
 }
 
-func (w windowing[V, A]) addToSession(ctx *Context, own pane, value V) bool {
+func (w windowing[V, A]) addToSession(ctx *Context, own pane, watermark int64, value V) bool {
 	var sum A
 	var touched []pane
 	merged := own
 	// Behind the watermark, only a record inside an open session is sure not to belong to one that has closed.
-	inTime := own.start >= ctx.task.watermark
+	inTime := own.start >= watermark
 	for id, part := range w.State.Scan(ctx, lengthPrefixed(own.key)) {
 		p := paneOf(id)
 		if p.start >= own.end || p.end <= own.start {
@@ -133,7 +138,9 @@ func (w windowing[V, A]) addToSession(ctx *Context, own pane, value V) bool {
 		if len(touched) > 0 {
 			part = w.Merge(sum, part)
 		}
-		sum, touched, inTime = part, append(touched, p), inTime || p.start <= own.start
+		sum = part
+		touched = append(touched, p)
+		inTime = inTime || p.start <= own.start
 		merged.start, merged.end = min(merged.start, p.start), max(merged.end, p.end)
 	}
 	if !inTime {

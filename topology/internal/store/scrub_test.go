@@ -21,11 +21,13 @@ func TestAnOverwrittenValueLeavesTheDisk(t *testing.T) {
 		}
 		return false
 	}
-	db, err := Open(Options{Dir: dir, MaxAge: time.Hour})
+	cache := NewCache(1<<20, 1)
+	defer func() { require.NoError(t, cache.Close()) }()
+	db, err := Open(Options{Dir: dir, Cache: cache, MaxAge: time.Hour})
 	require.NoError(t, err)
 	require.NoError(t, db.Write(0, []Change{{"k", marker}}, 1))
 	require.NoError(t, db.Close())
-	db, err = Open(Options{Dir: dir, MaxAge: 2 * time.Second})
+	db, err = Open(Options{Dir: dir, Cache: cache, MaxAge: 2 * time.Second})
 	require.NoError(t, err)
 	defer func() { require.NoError(t, db.Close()) }()
 	require.NoError(t, db.Write(0, []Change{{"k", []byte("new")}}, 2))

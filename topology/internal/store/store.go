@@ -37,7 +37,7 @@ type Change struct {
 type Options struct {
 	// Dir is the DB's own folder. Empty means memory.
 	Dir string
-	// Cache, if set, is asked before the disk.
+	// Cache is asked before the disk, and sets the size of the write buffer. A DB in memory needs none.
 	Cache *Cache
 	// Stamped makes [DB.Counter] work.
 	Stamped bool
@@ -90,11 +90,8 @@ func Open(o Options) (*DB, error) {
 }
 
 func (o Options) writeBuffer() int {
-	switch {
-	case o.Dir == "":
+	if o.Dir == "" {
 		return 64 * opt.KiB
-	case o.Cache == nil:
-		return maxShare
 	}
 	return o.Cache.share
 }
