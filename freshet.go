@@ -3,12 +3,14 @@ package freshet
 
 import (
 	"github.com/freshetfeed/freshet/internal/cli"
-	"github.com/freshetfeed/freshet/internal/server"
+	"github.com/freshetfeed/freshet/topology/app"
+	"github.com/freshetfeed/freshet/views/api"
 )
 
-// Extension is what a program adds to the standard server: Parts, its processors, sinks and views; and Routes, which
-// adds its HTTP routes once the topology runs.
-type Extension = server.Extension
+// Extension is what a program adds to the standard server. Most need only Parts, their processors, sinks and views, and
+// Routes, which adds their HTTP routes once the topology runs. Hot lists, search, recommendations and webhooks are of this
+// type too; [app.FeatureOf] has all its fields.
+type Extension = app.FeatureOf[*api.API]
 
 // Main runs the freshet command that the process's arguments name, and exits.
-func Main(extensions ...Extension) { cli.Main(extensions) }
+func Main(extensions ...Extension) { app.Main(cli.Job(extensions)) }

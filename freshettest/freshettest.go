@@ -21,9 +21,18 @@ type App struct {
 	server *server.Server
 }
 
-// Start returns an empty feed with the default settings, which lasts as long as the test.
+// Start returns an empty feed with the default settings, which lasts as long as the test. An extension's flags that are zero
+// get their defaults.
 func Start(t testing.TB, extensions ...freshet.Extension) *App {
 	t.Helper()
+	for _, extension := range extensions {
+		if extension.Flags == nil {
+			continue
+		}
+		if err := server.ApplyDefaults(extension.Flags); err != nil {
+			t.Fatal(err)
+		}
+	}
 	options := server.Defaults()
 	options.DataDir = t.TempDir()
 	s, driver, err := server.Drive(t.Context(), options, slog.New(slog.NewTextHandler(t.Output(), nil)), extensions...)

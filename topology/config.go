@@ -36,6 +36,9 @@ type Config struct {
 	Vouch func(ctx context.Context, topics []TopicID) error
 	// Runs holds, by group, the last run that was given to [Runtime.Rerun].
 	Runs map[string]int
+	// OwnCluster says that no other program uses the cluster. The topics that streams name with [Topic] are then created
+	// here, and kept for ever.
+	OwnCluster bool
 	// ViewsOnly leaves the groups to other instances.
 	ViewsOnly bool
 	// Observe, if set, is told of each commit. It must not block.
@@ -58,7 +61,7 @@ func (c Config) internal() run.Config {
 	config := run.Config{
 		Brokers: c.Brokers, Dir: c.Dir, Namespace: c.Namespace, Generation: c.Generation, Standby: c.Standby, Succeeds: c.Succeeds,
 		Alone: c.Alone, Guard: c.Guard, Runs: c.Runs, ViewsOnly: c.ViewsOnly, Partitions: c.Partitions, CacheBytes: c.CacheBytes,
-		SessionTimeout: c.SessionTimeout, Sarama: c.Sarama, Logger: c.Logger,
+		SessionTimeout: c.SessionTimeout, Sarama: c.Sarama, Logger: c.Logger, OwnCluster: c.OwnCluster,
 	}
 	if c.Vouch != nil {
 		config.Vouch = func(ctx context.Context, topics []run.TopicID) error {

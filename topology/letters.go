@@ -12,12 +12,14 @@ import (
 
 // DeadLetter is a record that a group gave up on.
 type DeadLetter struct {
-	Version    int       `json:"version"`
-	Processor  string    `json:"processor"`
-	Generation int       `json:"generation"`
-	Time       time.Time `json:"time"`
-	Cause      string    `json:"cause"`
-	Attempts   int       `json:"attempts"`
+	Version    int    `json:"version"`
+	Processor  string `json:"processor"`
+	Generation int    `json:"generation"`
+	// Run is 1, and one more for each [Runtime.Rerun] of the group in that generation. It is 0 if it is not known.
+	Run      int64     `json:"run,omitempty"`
+	Time     time.Time `json:"time"`
+	Cause    string    `json:"cause"`
+	Attempts int       `json:"attempts"`
 
 	// Topic is empty for a timer. Offset is -1 for a timer and for a value given to [Stream.Reject].
 	Topic     string    `json:"topic"`

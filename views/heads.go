@@ -27,9 +27,6 @@ import (
 // reader nor anyone followed needs a later one. Then every post of theirs that is in the views was pushed before the head was read.
 // A post that is not in the views yet cannot be shown on any page, so the head lacks nothing that a page could show.
 
-// keepHeads can be set to false, to measure what heads save. Every first page then reads Redis.
-const keepHeads = true
-
 // unsyncedPosts knows, for each account, which sync is needed to cover its latest post or share.
 type unsyncedPosts struct {
 	// begun is the number of the last sync that has begun, and ended the highest among those that have succeeded. They count only
@@ -73,10 +70,8 @@ func (u *unsyncedPosts) coveredBy(sync int64, reader *readerCard) bool {
 
 func (f *Feeds) watchPosts() {
 	note := func(_ string, p posts.Post) { f.unsynced.needNextSync(f.unsynced.slot(hashOf(p.ActorID))) }
-	if keepHeads {
-		f.posts.Watch(note)
-		f.shares.Watch(note)
-	}
+	f.posts.Watch(note)
+	f.shares.Watch(note)
 	f.Reread() // What the views held before is covered by the first sync.
 }
 

@@ -82,9 +82,10 @@ func (d *driven) read(want []string, page func(views.Query) (views.Page, error))
 		require.NoError(d, err)
 		for _, e := range p.Entries {
 			name := e.ObjectID
-			if e.Verb == codecs.Share {
+			switch e.Verb {
+			case codecs.Share:
 				name = e.ActorID + ">" + e.Object.ObjectID
-			} else if e.Verb == codecs.Comment {
+			case codecs.Comment:
 				name = e.ActivityID
 			}
 			if len(got) < len(want) && strings.Contains(want[len(got)], "=") {

@@ -108,7 +108,7 @@ type timeline struct {
 // next is the timeline's [refSource].
 func (t *timeline) next(ctx context.Context, after codecs.Ref, n int, barred barred) ([]codecs.Ref, bool, error) {
 	t.barred = barred
-	if keepHeads && t.cached && after == codecs.Top && n <= pulledDepth {
+	if t.cached && after == codecs.Top && n <= pulledDepth {
 		return t.head(ctx, n)
 	}
 	return t.read(ctx, after, n)

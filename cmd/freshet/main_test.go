@@ -138,6 +138,7 @@ func TestTheGuideWorksAsWritten(t *testing.T) {
 	in.stop()
 	in.binary = filepath.Join(module, "myfeed")
 	in.serve()
+	in.Sync()
 	require.Equal(t, "3\n", in.Expect(http.StatusOK, http.MethodGet, "/post-counts/otter", "").Body)
 	require.Len(t, in.Timeline("otter", 20), 3)
 	feedtest.Client{T: t, URL: in.URL}.Expect(http.StatusUnauthorized, http.MethodGet, "/post-counts/otter", "")

@@ -35,12 +35,21 @@ func TestTheReadmesCommands(t *testing.T) {
 func TestTheManualsLinksLeadSomewhere(t *testing.T) {
 	pages, err := filepath.Glob("../../docs/*.md")
 	require.NoError(t, err)
-	for _, page := range append(pages, "../../README.md") {
+	for _, page := range append(pages, "../../README.md", "../../CONTRIBUTING.md") {
 		text, err := os.ReadFile(page)
 		require.NoError(t, err)
+		text = regexp.MustCompile("(?s)```.*?```").ReplaceAll(text, nil)
 		for _, link := range regexp.MustCompile(`\]\(([^):#]+)[)#]`).FindAllSubmatch(text, -1) {
 			_, err := os.Stat(filepath.Join(filepath.Dir(page), string(link[1])))
 			require.NoError(t, err, page)
 		}
 	}
+}
+
+func TestTheGuideToJobsShowsTheExampleAsItIs(t *testing.T) {
+	guide, err := os.ReadFile("../../docs/streaming-job.md")
+	require.NoError(t, err)
+	example, err := os.ReadFile("../../examples/revenue/main.go")
+	require.NoError(t, err)
+	require.Contains(t, string(guide), "```go\n"+string(example)+"```")
 }

@@ -15,17 +15,21 @@ import (
 
 	"github.com/freshetfeed/freshet/codecs"
 	"github.com/freshetfeed/freshet/internal/community"
-	"github.com/freshetfeed/freshet/internal/console"
 	"github.com/freshetfeed/freshet/internal/server"
+	"github.com/freshetfeed/freshet/topology/app"
+	"github.com/freshetfeed/freshet/topology/app/command"
+	"github.com/freshetfeed/freshet/views/api"
 )
 
 type demoCommand struct {
 	Listen string `default:"127.0.0.1:8080" help:"HTTP address."`
 	APIKey string `placeholder:"KEY" help:"The service key (default: generated)."`
+
+	extensions []api.Feature
 }
 
 // Run always uses embedded services, so that made-up events cannot reach a real namespace.
-func (c *demoCommand) Run(p *program) (err error) {
+func (c *demoCommand) Run(p *command.Program) (err error) {
 	options := server.Defaults()
 	if options.DataDir, err = os.MkdirTemp("", "freshet-demo-"); err != nil {
 		return err
@@ -36,22 +40,22 @@ func (c *demoCommand) Run(p *program) (err error) {
 	defer receiver.Close()
 	address := netip.MustParseAddrPort(receiver.Listener.Addr().String()).Addr()
 	options.Webhooks.Allow = []netip.Prefix{netip.PrefixFrom(address, address.BitLen())}
-	s, err := server.Start(p, options, p.log, p.extensions...)
+	s, err := server.Start(p, options, p.Log, c.extensions...)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
 
 	people := community.New(1)
-	d := demo{people, &client{url: s.URL, key: s.Key}}
-	if err := errors.Join(d.publish(p, people.History(time.Now())...), d.sync(p)); err != nil {
+	d := demo{people, &command.Client{URL: s.URL, Key: s.Key}}
+	if err := errors.Join(d.publish(p, people.History(time.Now())...), d.Sync(p)); err != nil {
 		return err
 	}
 	if err := d.subscribe(p, receiver.URL); err != nil {
 		return err
 	}
 	curl, reader, author := "curl -H 'Authorization: Bearer "+s.Key+"'", people.Accounts[0], people.Accounts[1]
-	p.printf(`Freshet is serving a generated community of %d accounts at %s
+	p.Printf(`Freshet is serving a generated community of %d accounts at %s
 New posts, likes and shares arrive every second. Ctrl-C stops it and removes its data.
 
 Open the console:
@@ -66,7 +70,7 @@ Post, then read the timeline again:
 Read a profile:
   %[3]s '%[2]s/feed/profile?actorId=%[5]s&limit=3'
 
-`, len(people.Accounts), s.URL, curl, reader, author, s.URL+console.Path+"#key="+url.QueryEscape(s.Key))
+`, len(people.Accounts), s.URL, curl, reader, author, s.URL+app.ConsolePath+"#key="+url.QueryEscape(s.Key))
 
 	ticker := time.NewTicker(250 * time.Millisecond)
 	defer ticker.Stop()
@@ -91,7 +95,7 @@ const demoVariants = `[{"name":"control","share":1},{"name":"fresh","share":1,"w
 // demo plays a community's part, through the API as an app would.
 type demo struct {
 	people *community.Community
-	*client
+	*command.Client
 }
 
 func (d demo) publish(ctx context.Context, events ...codecs.Event) error {
@@ -102,7 +106,7 @@ func (d demo) publish(ctx context.Context, events ...codecs.Event) error {
 	for _, e := range events {
 		body = appendLine(body, e)
 	}
-	return d.send(ctx, body)
+	return send(ctx, d.Client, body)
 }
 
 // subscribe adds a webhook, gives it something to deliver, and asks for that again.
@@ -111,7 +115,7 @@ func (d demo) subscribe(ctx context.Context, receiver string) error {
 		ID      string    `json:"webhookId"`
 		Created time.Time `json:"createdAt"`
 	}
-	reply, err := d.call(ctx, http.MethodPost, "/webhooks", fmt.Appendf(nil, `{"url":%q,"ownerId":"demo"}`, receiver+"/activity"))
+	reply, err := d.Call(ctx, http.MethodPost, "/webhooks", fmt.Appendf(nil, `{"url":%q,"ownerId":"demo"}`, receiver+"/activity"))
 	if err != nil {
 		return err
 	} else if err := json.Unmarshal(reply, &webhook); err != nil {
@@ -121,11 +125,11 @@ func (d demo) subscribe(ctx context.Context, receiver string) error {
 	for range 12 {
 		events = append(events, d.people.Next(time.Now()))
 	}
-	if err := errors.Join(d.publish(ctx, events...), d.sync(ctx)); err != nil {
+	if err := errors.Join(d.publish(ctx, events...), d.Sync(ctx)); err != nil {
 		return err
 	}
 	window := fmt.Appendf(nil, `{"from":%q,"to":%q}`, webhook.Created.Format(time.RFC3339Nano), time.Now().Format(time.RFC3339Nano))
-	_, err = d.call(ctx, http.MethodPost, "/webhooks/"+webhook.ID+"/replay", window)
+	_, err = d.Call(ctx, http.MethodPost, "/webhooks/"+webhook.ID+"/replay", window)
 	return err
 }
 
@@ -137,10 +141,10 @@ func (d demo) visit(ctx context.Context, reader string) error {
 		} `json:"entries"`
 	}
 	query := "?limit=8&userId=" + url.QueryEscape(reader)
-	if _, err := d.call(ctx, http.MethodGet, "/feed/timeline"+query, nil); err != nil {
+	if _, err := d.Call(ctx, http.MethodGet, "/feed/timeline"+query, nil); err != nil {
 		return err
 	}
-	reply, err := d.call(ctx, http.MethodGet, "/feed/reco"+query, nil)
+	reply, err := d.Call(ctx, http.MethodGet, "/feed/reco"+query, nil)
 	if err != nil {
 		return err
 	} else if err := json.Unmarshal(reply, &page); err != nil {

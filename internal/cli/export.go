@@ -5,15 +5,17 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+
+	"github.com/freshetfeed/freshet/topology/app/command"
 )
 
 type exportCommand struct {
-	remote `embed:""`
-	Actor  *string `placeholder:"ID" help:"Write only this account's events."`
+	command.Remote `embed:""`
+	Actor          *string `placeholder:"ID" help:"Write only this account's events."`
 }
 
-func (c *exportCommand) Run(p *program) error {
-	from, err := c.client()
+func (c *exportCommand) Run(p *command.Program) error {
+	from, err := c.Client()
 	if err != nil {
 		return err
 	}
@@ -21,12 +23,12 @@ func (c *exportCommand) Run(p *program) error {
 	if c.Actor != nil {
 		path += "?actorId=" + url.QueryEscape(*c.Actor)
 	}
-	body, err := from.open(p, http.MethodGet, path, nil)
+	body, err := from.Open(p, http.MethodGet, path, nil)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = body.Close() }()
-	if _, err := io.Copy(p.stdout, body); err != nil {
+	if _, err := io.Copy(p.Stdout, body); err != nil {
 		return fmt.Errorf("the export is incomplete: %w", err)
 	}
 	return nil

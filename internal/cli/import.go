@@ -20,20 +20,21 @@ import (
 	"github.com/freshetfeed/freshet/codecs"
 	"github.com/freshetfeed/freshet/codecs/activitystreams"
 	"github.com/freshetfeed/freshet/codecs/files"
-	"github.com/freshetfeed/freshet/internal/server"
+	"github.com/freshetfeed/freshet/topology/app"
+	"github.com/freshetfeed/freshet/topology/app/command"
 )
 
 type importCommand struct {
-	remote      `embed:""`
-	Verb        string   `placeholder:"VERB" help:"The verb of two-column edge lists, actor first (follow, block, mute or like), or of tables that name none."`
-	Actor       string   `placeholder:"ID" help:"The actor of a table or list that names none, such as one account's export of its follows."`
-	Map         []string `placeholder:"COLUMN=FIELD" help:"The field that a column holds. meta.NAME keeps it in meta, and - leaves it out. Without a header, the columns are column1, column2 and so on."`
-	Backslashes string   `enum:",escapes,text" default:"" placeholder:"escapes|text" help:"Whether \\n in a tab-separated file is a line break, as in a database's dump (default: it is refused)."`
-	DateOrder   string   `enum:",dmy,mdy" default:"" placeholder:"dmy|mdy" help:"How a table's 03/04/2026 is read (default: it is refused)."`
-	TimeZone    string   `default:"UTC" placeholder:"ZONE" help:"The zone of a table's times that name none, such as Europe/Paris (default: UTC)."`
-	Rejects     string   `placeholder:"FILE" help:"A new file for the bad rows (default: freshet-rejects.csv, numbered if that is taken)."`
-	DryRun      bool     `help:"Only check the files. It needs no server, and writes no file but one named by --rejects."`
-	Files       []string `arg:"" optional:"" name:"file" help:"JSON, ActivityStreams, CSV, TSV or edge lists, plain or gzip. - or no file is standard input."`
+	command.Remote `embed:""`
+	Verb           string   `placeholder:"VERB" help:"The verb of two-column edge lists, actor first (follow, block, mute or like), or of tables that name none."`
+	Actor          string   `placeholder:"ID" help:"The actor of a table or list that names none, such as one account's export of its follows."`
+	Map            []string `placeholder:"COLUMN=FIELD" help:"The field that a column holds. meta.NAME keeps it in meta, and - leaves it out. Without a header, the columns are column1, column2 and so on."`
+	Backslashes    string   `enum:",escapes,text" default:"" placeholder:"escapes|text" help:"Whether \\n in a tab-separated file is a line break, as in a database's dump (default: it is refused)."`
+	DateOrder      string   `enum:",dmy,mdy" default:"" placeholder:"dmy|mdy" help:"How a table's 03/04/2026 is read (default: it is refused)."`
+	TimeZone       string   `default:"UTC" placeholder:"ZONE" help:"The zone of a table's times that name none, such as Europe/Paris (default: UTC)."`
+	Rejects        string   `placeholder:"FILE" help:"A new file for the bad rows (default: freshet-rejects.csv, numbered if that is taken)."`
+	DryRun         bool     `help:"Only check the files. It needs no server, and writes no file but one named by --rejects."`
+	Files          []string `arg:"" optional:"" name:"file" help:"JSON, ActivityStreams, CSV, TSV or edge lists, plain or gzip. - or no file is standard input."`
 }
 
 const (
@@ -45,7 +46,7 @@ const (
 
 // importer turns files into request bodies.
 type importer struct {
-	*program
+	*command.Program
 	options  files.Options
 	rejects  *files.Rejects // nil if bad rows are not kept
 	bar      *progressbar.ProgressBar
@@ -82,8 +83,8 @@ func (c *importCommand) options() (o files.Options, err error) {
 	return o, nil
 }
 
-func (c *importCommand) Run(p *program) (err error) {
-	im := &importer{program: p, bodies: make(chan []byte, 1), skipped: map[activitystreams.Skipped]int{}}
+func (c *importCommand) Run(p *command.Program) (err error) {
+	im := &importer{Program: p, bodies: make(chan []byte, 1), skipped: map[activitystreams.Skipped]int{}}
 	if im.options, err = c.options(); err != nil {
 		return err
 	}
@@ -97,11 +98,11 @@ func (c *importCommand) Run(p *program) (err error) {
 	if err != nil {
 		return err
 	}
-	var to *client
-	var before server.Letters
+	var to *command.Client
+	var before app.Letters
 	outcome := "would import %d events; checked in %s\n"
 	if !c.DryRun {
-		if to, err = c.client(); err != nil {
+		if to, err = c.Client(); err != nil {
 			return err
 		}
 		if before, err = deadLetters(p, to, "limit=1"); err != nil {
@@ -109,7 +110,7 @@ func (c *importCommand) Run(p *program) (err error) {
 		}
 		outcome = "imported %d events in %s\n"
 	}
-	im.bar = newBar(p.stderr, size)
+	im.bar = newBar(p.Stderr, size)
 	began := time.Now()
 	readErr, err := im.run(c.Files, to)
 	_ = im.bar.Clear()
@@ -117,12 +118,12 @@ func (c *importCommand) Run(p *program) (err error) {
 	if err != nil {
 		return errors.Join(fmt.Errorf("%w; importing the same files again is safe", err), im.closeRejects())
 	}
-	p.printf(outcome, im.events, time.Since(began).Round(10*time.Millisecond))
+	p.Printf(outcome, im.events, time.Since(began).Round(10*time.Millisecond))
 	for _, reason := range slices.Sorted(maps.Keys(im.skipped)) {
-		p.printf("skipped %d: %s\n", im.skipped[reason], string(reason))
+		p.Printf("skipped %d: %s\n", im.skipped[reason], string(reason))
 	}
 	if im.warnings > maxReported {
-		p.printf("%d more warnings were not shown\n", im.warnings-maxReported)
+		p.Printf("%d more warnings were not shown\n", im.warnings-maxReported)
 	}
 	if to != nil {
 		err = im.reportRefused(to, before)
@@ -131,8 +132,8 @@ func (c *importCommand) Run(p *program) (err error) {
 }
 
 // deadLetters lists those that a query chooses.
-func deadLetters(ctx context.Context, from *client, query string) (list server.Letters, _ error) {
-	reply, err := from.call(ctx, http.MethodGet, "/admin/dlq?"+query, nil)
+func deadLetters(ctx context.Context, from *command.Client, query string) (list app.Letters, _ error) {
+	reply, err := from.Call(ctx, http.MethodGet, "/admin/dlq?"+query, nil)
 	if err != nil {
 		return list, err
 	}
@@ -142,15 +143,15 @@ func deadLetters(ctx context.Context, from *client, query string) (list server.L
 
 // reportRefused tells of the events that were valid but had no effect, such as a delete of someone else's post. Only the
 // server can know of those. The count includes any that others sent meanwhile.
-func (im *importer) reportRefused(to *client, before server.Letters) error {
+func (im *importer) reportRefused(to *command.Client, before app.Letters) error {
 	after, err := deadLetters(im, to, "limit=1")
 	if err != nil || after.Total <= before.Total {
 		return err
 	}
-	im.printf("the server refused %d events meanwhile; freshet dlq list says why\n", after.Total-before.Total)
+	im.Printf("the server refused %d events meanwhile; freshet dlq list says why\n", after.Total-before.Total)
 	newest, err := deadLetters(im, to, fmt.Sprintf("id=%d", after.Last))
 	for _, letter := range newest.Letters {
-		im.printf("the last: %s\n", strings.Map(dropControl, firstLine(letter.Cause)))
+		im.Printf("the last: %s\n", strings.Map(dropControl, command.FirstLine(letter.Cause)))
 	}
 	return err
 }
@@ -163,7 +164,7 @@ func dropControl(r rune) rune {
 }
 
 // run reads the files and sends their events, unless the client is nil.
-func (im *importer) run(names []string, to *client) (readErr, sendErr error) {
+func (im *importer) run(names []string, to *command.Client) (readErr, sendErr error) {
 	// One request at a time keeps the order of receipt; the next is read meanwhile.
 	group, ctx := errgroup.WithContext(im)
 	group.Go(func() error {
@@ -180,7 +181,7 @@ func (im *importer) run(names []string, to *client) (readErr, sendErr error) {
 		for body := range im.bodies {
 			if to == nil {
 				continue
-			} else if err := to.send(ctx, body); err != nil {
+			} else if err := send(ctx, to, body); err != nil {
 				return err
 			}
 		}
@@ -188,7 +189,7 @@ func (im *importer) run(names []string, to *client) (readErr, sendErr error) {
 	})
 	if sendErr = group.Wait(); sendErr == nil && to != nil {
 		im.bar.Describe("waiting until the events are visible")
-		sendErr = to.sync(im)
+		sendErr = to.Sync(im)
 	}
 	return readErr, sendErr
 }
@@ -196,7 +197,7 @@ func (im *importer) run(names []string, to *client) (readErr, sendErr error) {
 func (im *importer) reject(name string, row files.BadRow) {
 	if im.badRows++; im.badRows <= maxReported {
 		_ = im.bar.Clear()
-		_, _ = fmt.Fprintf(im.stderr, "%s: %v\n", name, row)
+		_, _ = fmt.Fprintf(im.Stderr, "%s: %v\n", name, row)
 	}
 	if im.rejects != nil {
 		im.rejects.Add(name, row)
@@ -207,7 +208,7 @@ func (im *importer) warn(name string, warning files.Warning) {
 	im.warnings++
 	if im.warnings <= maxReported {
 		_ = im.bar.Clear()
-		_, _ = fmt.Fprintf(im.stderr, "%s: %v\n", name, warning)
+		_, _ = fmt.Fprintf(im.Stderr, "%s: %v\n", name, warning)
 	}
 }
 
@@ -248,12 +249,12 @@ func totalSize(names []string) (size int64, err error) {
 
 func newBar(to io.Writer, size int64) *progressbar.ProgressBar {
 	return progressbar.NewOptions64(size, progressbar.OptionSetWriter(to), progressbar.OptionSetDescription("sending"),
-		progressbar.OptionSetVisibility(isTerminal(to)),
+		progressbar.OptionSetVisibility(command.IsTerminal(to)),
 		progressbar.OptionShowBytes(true), progressbar.OptionThrottle(100*time.Millisecond))
 }
 
 func (im *importer) read(ctx context.Context, name string) error {
-	from := im.stdin
+	from := im.Stdin
 	if name == "-" {
 		name = "standard input"
 	} else {

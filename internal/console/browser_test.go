@@ -199,6 +199,8 @@ func (v *visit) experiments() {
 }
 
 func (v *visit) tables() {
+	v.do("choosing a table", chromedp.SetValue(chromedp.CSS("select"), "posts"))
+	v.submit("prefix", "https")
 	v.see("tbody tr", postID, text)
 	v.do("choosing a table", chromedp.SetValue(chromedp.CSS("select"), "graph"))
 	v.submit("prefix", reader+`\0a`)

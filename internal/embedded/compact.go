@@ -18,7 +18,7 @@ import (
 func (k *Kafka) compactRegularly(ctx context.Context) {
 	ticker := time.NewTicker(compactInterval)
 	defer ticker.Stop()
-	for !k.halted {
+	for !k.halted.Load() {
 		select {
 		case <-ctx.Done():
 			return
@@ -53,7 +53,7 @@ func (k *Kafka) compact() error {
 	if cause := k.failure.Load(); cause != nil {
 		// Its partitions are cut short now. The next start puts the links back and begins a new generation.
 		k.cluster.Close()
-		k.halted = true
+		k.halted.Store(true)
 		return fmt.Errorf("%s; the broker has stopped: free some disk space and restart", *cause)
 	}
 	done := k.rescueDir() + ".done" // A half-removed rescue folder must never be used.

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/IBM/sarama"
@@ -37,7 +38,7 @@ type Kafka struct {
 	stop    context.CancelFunc
 	running sync.WaitGroup
 	failure lastFailure
-	halted  bool
+	halted  atomic.Bool
 
 	// Recovering is set if this start needs a new generation.
 	Recovering bool
@@ -135,7 +136,7 @@ func (k *Kafka) Authenticate(config *sarama.Config) {
 func (k *Kafka) Close() error {
 	k.stop()
 	k.running.Wait()
-	if k.halted {
+	if k.halted.Load() {
 		return nil
 	}
 	emptied, err := k.emptied()

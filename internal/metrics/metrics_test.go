@@ -15,10 +15,11 @@ import (
 
 	"github.com/freshetfeed/freshet/internal/metrics"
 	"github.com/freshetfeed/freshet/topology"
-	"github.com/freshetfeed/freshet/views/api"
+	appmetrics "github.com/freshetfeed/freshet/topology/app/metrics"
+	"github.com/freshetfeed/freshet/topology/app/web"
 )
 
-func requireSeries(t *testing.T, m *metrics.Metrics, state *metrics.State, want ...string) string {
+func requireSeries(t *testing.T, m *appmetrics.Metrics, state *appmetrics.State, want ...string) string {
 	t.Helper()
 	w := httptest.NewRecorder()
 	m.Serve(w, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/metrics", nil), state)
@@ -28,14 +29,15 @@ func requireSeries(t *testing.T, m *metrics.Metrics, state *metrics.State, want 
 
 func TestRedisTripsAreCountedByKind(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		m, ctx := metrics.New(), t.Context()
+		registry := appmetrics.New()
+		m, ctx := metrics.New(registry), t.Context()
 		for _, outcome := range []error{nil, redis.Nil, context.Canceled, errors.New("refused")} {
 			read := m.Redis().ProcessHook(func(context.Context, redis.Cmder) error { return outcome })
 			require.Equal(t, outcome, read(ctx, redis.NewCmd(ctx, "get", "key")))
 		}
 		write := m.Redis().ProcessPipelineHook(func(context.Context, []redis.Cmder) error { time.Sleep(time.Second); return nil })
 		require.NoError(t, write(ctx, []redis.Cmder{redis.NewCmd(ctx, "multi"), redis.NewCmd(ctx, "ZADD", "key", 1, []byte("ab"))}))
-		requireSeries(t, m, &metrics.State{},
+		requireSeries(t, registry, &appmetrics.State{},
 			`freshet_redis_commands_total{kind="read"} 4`, `freshet_redis_errors_total{kind="read"} 1`, `freshet_redis_slow_trips_total{kind="read"} 0`,
 			`freshet_redis_commands_total{kind="write"} 2`, `freshet_redis_slow_trips_total{kind="write"} 1`, `freshet_redis_trip_seconds_sum{kind="write"} 1`,
 			`freshet_redis_written_bytes_total 22`)
@@ -43,29 +45,30 @@ func TestRedisTripsAreCountedByKind(t *testing.T) {
 }
 
 func TestTheNewestAuditDifferencesAreNamed(t *testing.T) {
-	state, first := &metrics.State{Audited: time.Now()}, time.Date(2030, 1, 31, 0, 0, 0, 0, time.UTC)
+	state, first := &appmetrics.State{Audited: time.Now()}, time.Date(2030, 1, 31, 0, 0, 0, 0, time.UTC)
 	for i := range 150 {
 		state.Differences = append(state.Differences, topology.Balance{
 			Stream: "entries", Group: "fanout", Window: first.Add(time.Duration(i) * time.Minute), Emitted: topology.Tally{Count: 146, XOR: 1}, Consumed: topology.Tally{Count: int64(i)},
 		})
 	}
 	const series = `freshet_audit_difference{group="fanout",stream="entries",window="2030-01-31T`
-	text := requireSeries(t, metrics.New(), state, "freshet_audit_uneven_windows 150", series+`02:20:00Z"} 6`, series+`02:26:00Z"} 1`, series+`02:29:00Z"} 3`)
+	text := requireSeries(t, appmetrics.New(), state, "freshet_audit_uneven_windows 150", series+`02:20:00Z"} 6`, series+`02:26:00Z"} 1`, series+`02:29:00Z"} 3`)
 	require.Equal(t, 100, strings.Count(text, series))
 }
 
 // hooks are what runs for each request and each round trip, with the work itself left out.
 func hooks(ctx context.Context) map[string]func() {
-	m, push := metrics.New(), make([]redis.Cmder, 1000)
+	registry := appmetrics.New()
+	m, push := metrics.New(registry), make([]redis.Cmder, 1000)
 	for i := range push {
 		push[i] = redis.NewCmd(ctx, "ZADD", "freshet:g1:feed:{otter}", "1700000000000000", "member")
 	}
-	observe, read := m.Requests([]api.Route{{Method: http.MethodGet, Path: "/feed/timeline"}}), redis.NewCmd(ctx, "zrevrange", "key", 0, 20)
+	observe, read := registry.Requests([]web.Route{{Method: http.MethodGet, Path: "/feed/timeline"}}), redis.NewCmd(ctx, "zrevrange", "key", 0, 20)
 	one := m.Redis().ProcessHook(func(context.Context, redis.Cmder) error { return nil })
 	many := m.Redis().ProcessPipelineHook(func(context.Context, []redis.Cmder) error { return nil })
 	return map[string]func(){
 		"request": func() {
-			observe(api.Finished{Method: http.MethodGet, Path: "/feed/timeline", Status: http.StatusOK, Took: time.Millisecond})
+			observe(web.Finished{Method: http.MethodGet, Path: "/feed/timeline", Status: http.StatusOK, Took: time.Millisecond})
 		},
 		"redis read":  func() { _ = one(ctx, read) },
 		"1000 pushes": func() { _ = many(ctx, push) },

@@ -7,6 +7,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/redis/go-redis/v9"
+
+	appmetrics "github.com/freshetfeed/freshet/topology/app/metrics"
 )
 
 // slowTrip is the time from which a round trip counts as slow.
@@ -27,14 +29,14 @@ type trips struct {
 }
 
 func (m *Metrics) newRedisHook() *redisHook {
-	seconds := m.histograms("freshet_redis_trip_seconds", "Time of a round trip to Redis: one command, or a pipeline.", callBuckets, "kind")
-	failed := m.counters("freshet_redis_errors_total", "Round trips to Redis that failed.", "kind")
-	commands := m.counters("freshet_redis_commands_total", "Commands sent to Redis.", "kind")
-	slow := m.counters("freshet_redis_slow_trips_total", "Round trips to Redis that took 100 ms or more.", "kind")
+	seconds := m.registry.Histograms("freshet_redis_trip_seconds", "Time of a round trip to Redis: one command, or a pipeline.", appmetrics.CallBuckets, "kind")
+	failed := m.registry.Counters("freshet_redis_errors_total", "Round trips to Redis that failed.", "kind")
+	commands := m.registry.Counters("freshet_redis_commands_total", "Commands sent to Redis.", "kind")
+	slow := m.registry.Counters("freshet_redis_slow_trips_total", "Round trips to Redis that took 100 ms or more.", "kind")
 	of := func(kind string) trips {
 		return trips{call{seconds.WithLabelValues(kind), failed.WithLabelValues(kind)}, commands.WithLabelValues(kind), slow.WithLabelValues(kind)}
 	}
-	return &redisHook{of("read"), of("write"), m.counters("freshet_redis_written_bytes_total", "Bytes of the arguments of writes to Redis.").WithLabelValues()}
+	return &redisHook{of("read"), of("write"), m.registry.Counters("freshet_redis_written_bytes_total", "Bytes of the arguments of writes to Redis.").WithLabelValues()}
 }
 
 func (h *redisHook) DialHook(next redis.DialHook) redis.DialHook { return next }

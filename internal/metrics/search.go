@@ -8,6 +8,7 @@ import (
 
 	"github.com/freshetfeed/freshet/codecs"
 	"github.com/freshetfeed/freshet/stores/search"
+	appmetrics "github.com/freshetfeed/freshet/topology/app/metrics"
 )
 
 // Index returns an index whose calls are measured.
@@ -19,12 +20,12 @@ type searchMeter struct {
 }
 
 func (m *Metrics) newSearchMeter() *searchMeter {
-	seconds := m.histograms("freshet_search_seconds", "Time of a call to Elasticsearch, OpenSearch or the embedded index.", callBuckets, "operation")
-	failed := m.counters("freshet_search_errors_total", "Calls to the search index that failed.", "operation")
+	seconds := m.registry.Histograms("freshet_search_seconds", "Time of a call to Elasticsearch, OpenSearch or the embedded index.", appmetrics.CallBuckets, "operation")
+	failed := m.registry.Counters("freshet_search_errors_total", "Calls to the search index that failed.", "operation")
 	of := func(operation string) call {
 		return call{seconds.WithLabelValues(operation), failed.WithLabelValues(operation)}
 	}
-	posts := m.counters("freshet_posts_indexed_total", "Posts and shares written to the search index, again for each edit.")
+	posts := m.registry.Counters("freshet_posts_indexed_total", "Posts and shares written to the search index, again for each edit.")
 	return &searchMeter{of("write"), of("refresh"), of("feed"), of("match"), posts.WithLabelValues()}
 }
 

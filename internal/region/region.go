@@ -58,13 +58,13 @@ func New(name, peer string) *Region {
 	return &Region{Name: name, Peer: peer, opened: make(chan struct{}), down: errors.New("it is starting")}
 }
 
-// Open binds the region to a running topology that has its parts.
-func (r *Region) Open(ctx context.Context, local Local) (err error) {
+// Open binds the region to a running topology that has its parts. format is that of the job.
+func (r *Region) Open(ctx context.Context, local Local, format string) (err error) {
 	r.Local = local
 	if err := errors.Join(ingest.Overturned.Bind(local.Runtime, &r.overturned), erasure.Gone.Bind(local.Runtime, &r.gone)); err != nil {
 		return err
 	}
-	if r.board, err = control.OpenBoard(ctx, local.Runtime, local.Kafka.Logger); err == nil {
+	if r.board, err = control.OpenBoard(ctx, local.Runtime, format, local.Kafka.Logger); err == nil {
 		close(r.opened)
 	}
 	return err

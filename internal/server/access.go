@@ -12,9 +12,8 @@ import (
 	"github.com/freshetfeed/freshet/views/api"
 )
 
-// AccessOptions are the flags that say who may call the API.
-type AccessOptions struct {
-	APIKey      string               `placeholder:"KEY" help:"The service key (default: generated once, kept in the data folder)."`
+// AccessFlags are the flags that say who may call the API.
+type AccessFlags struct {
 	IngestKey   string               `placeholder:"KEY" help:"A key that may only post events, and none that moderate (default: none)."`
 	ReadKey     string               `placeholder:"KEY" help:"A key that may only read feeds and posts, for any reader (default: none)."`
 	JWTSecret   string               `name:"jwt-secret" placeholder:"SECRET" help:"Take end users' JWTs that are signed with this secret of 32 bytes or more."`
@@ -29,14 +28,14 @@ const defaultUserRate = 50
 
 var originPattern = regexp.MustCompile(`^(\*|[a-zA-Z][a-zA-Z0-9+.-]*://(\*\.)?[^*/?#@\s]+)$`)
 
-func (o AccessOptions) check() error {
+func (o AccessFlags) check() error {
 	var problems []error
 	refuse := func(broken bool, format string, args ...any) {
 		if broken {
 			problems = append(problems, fmt.Errorf(format, args...))
 		}
 	}
-	flags, secrets := []string{"--api-key", "--ingest-key", "--read-key", "--jwt-secret"}, []string{o.APIKey, o.IngestKey, o.ReadKey, o.JWTSecret}
+	flags, secrets := []string{"--ingest-key", "--read-key", "--jwt-secret"}, []string{o.IngestKey, o.ReadKey, o.JWTSecret}
 	for i, secret := range secrets {
 		first := slices.Index(secrets, secret)
 		refuse(secret != "" && first < i, "%s must differ from %s", flags[i], flags[first])
@@ -59,21 +58,21 @@ func (o AccessOptions) check() error {
 	return errors.Join(problems...)
 }
 
-// access is who may call the API. It outlasts generations.
-type access = *api.Gate
-
-// eventBytes is the share of the memory budget for the bodies of POST /events. Handling one takes about three times its size.
-func (o Options) eventBytes() int64 { return int64(o.MemoryMB) << 20 / 16 }
-
-func (s *Server) openAccess(ctx context.Context, o Options) (access, error) {
-	if s.Key == o.IngestKey || s.Key == o.ReadKey || s.Key == o.JWTSecret {
-		return nil, errors.New("--ingest-key, --read-key and --jwt-secret must differ from the service key in the data folder")
+// openGate settles who may call the API.
+func (c *core) openGate(ctx context.Context) error {
+	key := c.in.Key
+	for flag, secret := range map[string]string{"--ingest-key": c.IngestKey, "--read-key": c.ReadKey, "--jwt-secret": c.JWTSecret} {
+		if secret == key {
+			return fmt.Errorf("%s must differ from --api-key, or from the service key in the data folder", flag)
+		}
 	}
 	rates := map[api.Role]float64{api.EndUser: defaultUserRate}
-	maps.Copy(rates, o.RateLimit)
-	return api.NewGate(ctx, api.Policy{
-		Keys:   map[api.Role]string{api.ServiceKey: s.Key, api.IngestKey: o.IngestKey, api.ReadKey: o.ReadKey},
-		Tokens: api.TokenPolicy{Secret: o.JWTSecret, KeysURL: o.JWKSURL, Issuer: o.JWTIssuer, Audience: o.JWTAudience},
-		Rates:  rates, Origins: o.CORSOrigins, EventBytes: o.eventBytes(),
-	}, s.log), nil
+	maps.Copy(rates, c.RateLimit)
+	c.gate = api.NewGate(ctx, api.Policy{
+		Keys:   map[api.Role]string{api.ServiceKey: key, api.IngestKey: c.IngestKey, api.ReadKey: c.ReadKey},
+		Tokens: api.TokenPolicy{Secret: c.JWTSecret, KeysURL: c.JWKSURL, Issuer: c.JWTIssuer, Audience: c.JWTAudience},
+		Rates:  rates, Origins: c.CORSOrigins,
+		EventBytes: int64(c.memory(16)), // Handling a body takes about three times its size.
+	}, c.in.Log)
+	return nil
 }

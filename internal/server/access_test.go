@@ -193,9 +193,9 @@ func TestATokenShowsNothingThatIsAnotherUsers(t *testing.T) {
 
 func TestByDefaultOnlyEndUsersAreThrottled(t *testing.T) {
 	o := guarded(t)
-	parser, err := kong.New(&o.AccessOptions)
+	parser, err := kong.New(&o.AccessFlags)
 	require.NoError(t, err)
-	o.AccessOptions = server.AccessOptions{}
+	o.AccessFlags = server.AccessFlags{}
 	_, err = parser.Parse([]string{"--read-key=read", "--jwt-secret", jwtSecret, "--rate-limit=ingest=0.01", "--ingest-key=ingest"})
 	require.NoError(t, err)
 	s := start(t, o)
@@ -217,7 +217,7 @@ func TestByDefaultOnlyEndUsersAreThrottled(t *testing.T) {
 func TestBadAccessFlagsAreNamedAndSecretsAreNot(t *testing.T) {
 	o, keys := options(t), httptest.NewServer(http.NotFoundHandler())
 	t.Cleanup(keys.Close)
-	for want, flags := range map[string]server.AccessOptions{
+	for want, flags := range map[string]server.AccessFlags{
 		"--read-key must differ from --ingest-key": {IngestKey: "hunter2", ReadKey: "hunter2"},
 		"--jwt-secret must have at least 32 bytes": {JWTSecret: "hunter2"},
 		"--jwks-url must be":                       {JWKSURL: "keys:hunter2"},
@@ -228,7 +228,7 @@ func TestBadAccessFlagsAreNamedAndSecretsAreNot(t *testing.T) {
 		`"users" is not one of`:                    {RateLimit: map[api.Role]float64{"users": 1}},
 		"user must be 0, or from":                  {RateLimit: map[api.Role]float64{api.EndUser: math.NaN()}},
 	} {
-		o.AccessOptions = flags
+		o.AccessFlags = flags
 		_, err := server.Start(t.Context(), o, slog.New(slog.DiscardHandler))
 		require.ErrorContains(t, err, want)
 		require.NotContains(t, err.Error(), "hunter2")
@@ -238,8 +238,8 @@ func TestBadAccessFlagsAreNamedAndSecretsAreNot(t *testing.T) {
 func TestAKeySetNeedsOnlyOneOfIssuerAndAudience(t *testing.T) {
 	o, keys := options(t), httptest.NewServer(http.NotFoundHandler())
 	t.Cleanup(keys.Close)
-	for _, flags := range []server.AccessOptions{{JWKSURL: keys.URL, JWTIssuer: "app"}, {JWKSURL: keys.URL, JWTAudience: "feeds"}} {
-		o.AccessOptions = flags
+	for _, flags := range []server.AccessFlags{{JWKSURL: keys.URL, JWTIssuer: "app"}, {JWKSURL: keys.URL, JWTAudience: "feeds"}} {
+		o.AccessFlags = flags
 		s, _, err := server.Drive(t.Context(), o, slog.New(slog.DiscardHandler))
 		require.NoError(t, err)
 		require.NoError(t, s.Close())

@@ -1,136 +1,45 @@
 package server
 
 import (
-	"cmp"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
-	"fmt"
-	"io/fs"
-	"os"
-	"strings"
-
-	"github.com/IBM/sarama"
-	"github.com/xdg-go/scram"
 
 	"github.com/freshetfeed/freshet/stores/cache"
 	"github.com/freshetfeed/freshet/stores/search"
+	"github.com/freshetfeed/freshet/topology/app"
 )
 
-// ConnectOptions are the flags that say how to reach real services.
-type ConnectOptions struct {
-	Kafka         []string     `placeholder:"HOST:PORT" help:"Kafka brokers (default: embedded)."`
-	KafkaTLS      bool         `name:"kafka-tls" help:"Reach Kafka over TLS. --kafka-ca and --kafka-cert imply it."`
-	KafkaCerts    Certificates `embed:"" prefix:"kafka-" set:"service=Kafka"`
-	KafkaSASL     string       `name:"kafka-sasl" placeholder:"MECHANISM" help:"PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512 (default: none)."`
-	KafkaUser     string       `placeholder:"USER" help:"The user for --kafka-sasl."`
-	KafkaPassword string       `placeholder:"PASSWORD" help:"The password for --kafka-sasl."`
+// StoreFlags say how to reach a real Redis and a real search server.
+type StoreFlags struct {
+	Redis      string           `placeholder:"URL" help:"A redis://, redis+sentinel:// or redis+cluster:// URL, with rediss for TLS (default: embedded)."`
+	RedisCerts app.Certificates `embed:"" prefix:"redis-" set:"service=Redis"`
 
-	Redis      string       `placeholder:"URL" help:"A redis://, redis+sentinel:// or redis+cluster:// URL, with rediss for TLS (default: embedded)."`
-	RedisCerts Certificates `embed:"" prefix:"redis-" set:"service=Redis"`
-
-	Elasticsearch       string       `placeholder:"URL" help:"An http(s):// URL of Elasticsearch or OpenSearch, which may hold user:password@ (default: embedded)."`
-	ElasticsearchAPIKey string       `placeholder:"KEY" help:"An encoded API key for Elasticsearch."`
-	ElasticsearchCerts  Certificates `embed:"" prefix:"elasticsearch-" set:"service=Elasticsearch"`
-}
-
-// Certificates are the PEM files for TLS to one service.
-type Certificates struct {
-	CA      string `name:"ca" placeholder:"FILE" help:"The authorities that ${service}'s certificate may come from (default: the system's)."`
-	Cert    string `placeholder:"FILE" help:"A client certificate to show to ${service}."`
-	CertKey string `placeholder:"FILE" help:"That certificate's key (default: in the same file)."`
-}
-
-// load returns nil if no file is given.
-func (c Certificates) load(service string) (*tls.Config, error) {
-	if c == (Certificates{}) {
-		return nil, nil
-	}
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	if c.CA != "" {
-		text, err := os.ReadFile(c.CA)
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(text) {
-			return nil, fmt.Errorf("--%s-ca: %w", service, cmp.Or(withoutPath(err), errors.New("the file holds no PEM certificate")))
-		}
-	}
-	if c.Cert+c.CertKey != "" {
-		pair, err := tls.LoadX509KeyPair(c.Cert, cmp.Or(c.CertKey, c.Cert))
-		if err != nil {
-			return nil, fmt.Errorf("--%s-cert and --%[1]s-cert-key: %w", service, withoutPath(err))
-		}
-		config.Certificates = []tls.Certificate{pair}
-	}
-	return config, nil
-}
-
-// withoutPath keeps out of the log a key that was given in place of its file's name.
-func withoutPath(err error) error {
-	if failed, ok := errors.AsType[*fs.PathError](err); ok {
-		return failed.Err
-	}
-	return err
-}
-
-var scramHashes = map[sarama.SASLMechanism]scram.HashGeneratorFcn{sarama.SASLTypeSCRAMSHA256: scram.SHA256, sarama.SASLTypeSCRAMSHA512: scram.SHA512}
-
-func (o ConnectOptions) mechanism() sarama.SASLMechanism {
-	return sarama.SASLMechanism(strings.ToUpper(o.KafkaSASL))
+	Elasticsearch       string           `placeholder:"URL" help:"An http(s):// URL of Elasticsearch or OpenSearch, which may hold user:password@ (default: embedded)."`
+	ElasticsearchAPIKey string           `placeholder:"KEY" help:"An encoded API key for Elasticsearch."`
+	ElasticsearchCerts  app.Certificates `embed:"" prefix:"elasticsearch-" set:"service=Elasticsearch"`
 }
 
 // check refuses settings that would be ignored, since an embedded service would then start in place of the one meant.
-func (o ConnectOptions) check() error {
-	var none Certificates
-	switch sasl := o.KafkaSASL+o.KafkaUser+o.KafkaPassword != ""; {
-	case len(o.Kafka) == 0 && (sasl || o.KafkaTLS || o.KafkaCerts != none):
-		return errors.New("the flags of Kafka's TLS and SASL need --kafka")
+func (o StoreFlags) check() error {
+	var none app.Certificates
+	switch {
 	case o.Redis == "" && o.RedisCerts != none:
 		return errors.New("--redis-ca and --redis-cert need --redis")
 	case o.Elasticsearch == "" && (o.ElasticsearchAPIKey != "" || o.ElasticsearchCerts != none):
 		return errors.New("--elasticsearch-api-key, --elasticsearch-ca and --elasticsearch-cert need --elasticsearch")
-	case sasl && o.mechanism() != sarama.SASLTypePlaintext && scramHashes[o.mechanism()] == nil:
-		return errors.New("--kafka-sasl must be PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512")
-	case sasl && (o.KafkaUser == "" || o.KafkaPassword == ""):
-		return errors.New("--kafka-sasl needs --kafka-user and --kafka-password")
 	}
 	return nil
 }
 
-// secureKafka returns what each of Kafka's clients needs to be let in.
-func (o ConnectOptions) secureKafka() (func(*sarama.Config), error) {
-	secure, err := o.KafkaCerts.load("kafka")
-	return func(c *sarama.Config) {
-		c.Net.TLS.Enable, c.Net.TLS.Config = o.KafkaTLS || secure != nil, secure
-		if sasl := &c.Net.SASL; o.KafkaSASL != "" {
-			sasl.Enable, sasl.Mechanism, sasl.User, sasl.Password = true, o.mechanism(), o.KafkaUser, o.KafkaPassword
-			sasl.SCRAMClientGeneratorFunc = func() sarama.SCRAMClient { return &scramClient{hash: scramHashes[o.mechanism()]} }
-		}
-	}, err
-}
-
-type scramClient struct {
-	*scram.ClientConversation
-	hash scram.HashGeneratorFcn
-}
-
-// Begin takes the password byte for byte, as Kafka does, and not normalized, as the RFC would.
-func (c *scramClient) Begin(user, password, authzID string) error {
-	client, err := c.hash.NewClientUnprepped(user, password, authzID)
-	if err == nil {
-		c.ClientConversation = client.NewConversation()
-	}
-	return err
-}
-
-func (o ConnectOptions) openCache(prefix string, capacity int) (*cache.Timelines, error) {
-	secure, err := o.RedisCerts.load("redis")
+func (o StoreFlags) openCache(prefix string, capacity int) (*cache.Timelines, error) {
+	secure, err := o.RedisCerts.Load("redis")
 	if err != nil {
 		return nil, err
 	}
 	return cache.Server{URL: o.Redis, TLS: secure}.Open(prefix, capacity)
 }
 
-func (o ConnectOptions) openElastic(prefix string, wrappers ...search.Wrapper) (search.Index, error) {
-	secure, err := o.ElasticsearchCerts.load("elasticsearch")
+func (o StoreFlags) openElastic(prefix string, wrappers ...search.Wrapper) (search.Index, error) {
+	secure, err := o.ElasticsearchCerts.Load("elasticsearch")
 	if err != nil {
 		return nil, err
 	}

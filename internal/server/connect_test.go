@@ -18,15 +18,20 @@ import (
 
 	"github.com/freshetfeed/freshet/internal/server"
 	"github.com/freshetfeed/freshet/internal/testenv"
+	"github.com/freshetfeed/freshet/topology/app"
 )
 
 // connected returns options with the services that some flags name, and embedded ones for the rest.
 func connected(t *testing.T, o server.Options, flags ...string) server.Options {
-	o.ConnectOptions, o.DataDir = server.ConnectOptions{}, t.TempDir()
-	parser, err := kong.New(&o.ConnectOptions)
+	var services struct {
+		app.KafkaOptions  `embed:""`
+		server.StoreFlags `embed:""`
+	}
+	parser, err := kong.New(&services)
 	require.NoError(t, err)
 	_, err = parser.Parse(flags)
 	require.NoError(t, err)
+	o.KafkaOptions, o.StoreFlags, o.DataDir = services.KafkaOptions, services.StoreFlags, t.TempDir()
 	return o
 }
 

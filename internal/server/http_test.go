@@ -18,6 +18,7 @@ import (
 	"github.com/freshetfeed/freshet/internal/testenv"
 	"github.com/freshetfeed/freshet/processors/ingest"
 	"github.com/freshetfeed/freshet/topology"
+	"github.com/freshetfeed/freshet/topology/app/web"
 	"github.com/freshetfeed/freshet/views/api"
 )
 
@@ -36,7 +37,7 @@ func TestOneInvalidEventStoresNone(t *testing.T) {
 	good := `{"actorId":"a","verb":"post"}`
 	refused := problem(t, s.Expect(http.StatusUnprocessableEntity, post, "/events", good+`{"actorId":"a","verb":"post","visiblity":"private"}`+good+`{"verb":"post"}`))
 	require.Len(t, refused.Errors, 2)
-	require.Equal(t, []any{1, "visiblity", codecs.Invalid{Index: 3, Field: "actorId", Cause: "is required"}},
+	require.Equal(t, []any{1, "visiblity", web.Invalid{Index: 3, Field: "actorId", Cause: "is required"}},
 		[]any{refused.Errors[0].Index, refused.Errors[0].Field, refused.Errors[1]})
 
 	for _, over := range []struct {

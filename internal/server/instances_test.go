@@ -14,6 +14,7 @@ import (
 	"github.com/freshetfeed/freshet/internal/feedtest"
 	"github.com/freshetfeed/freshet/internal/server"
 	"github.com/freshetfeed/freshet/internal/testenv"
+	"github.com/freshetfeed/freshet/topology/app"
 )
 
 func TestInstancesShareTheWork(t *testing.T) {
@@ -47,7 +48,7 @@ func TestInstancesShareTheWork(t *testing.T) {
 	model := feedtest.NewModel(history)
 	require.Equal(t, model.Timeline("a")[2:4], b.Page("/feed/timeline?userId=a&limit=2&cursor="+*a.Page("/feed/timeline?userId=a&limit=2").Cursor).Entries)
 	b.Expect(http.StatusOK, http.MethodPatch, "/admin/settings", `{"push-limit":5}`)
-	require.Equal(t, "5", answer[server.Settings](a, get, "/admin/settings", "").InForce["push-limit"])
+	require.Equal(t, "5", answer[app.Settings](a, get, "/admin/settings", "").InForce["push-limit"])
 	require.Equal(t, "log", answer[server.Trace](b, get, "/admin/trace?activityId="+history[0].ActivityID, "").Stages[0].Group)
 
 	// A sync on one shows on the other, also while they change generations.
@@ -59,7 +60,7 @@ func TestInstancesShareTheWork(t *testing.T) {
 		writer.Expect(http.StatusOK, post, "/events?wait=own", string(body))
 		written = append([]string{e.ObjectID}, written...)
 		require.Equal(t, written, reader.objects("writer"))
-		if all := a.status().Instances; all[0].Generation+all[1].Generation == 4 {
+		if all := a.status().Instances; len(all) == 2 && all[0].Generation+all[1].Generation == 4 {
 			after++
 		}
 	}

@@ -60,7 +60,7 @@ func TestALargeRequestDoesNotRunFarAheadOfThePipeline(t *testing.T) {
 		handled.Add(1)
 		return nil
 	}))
-	s := start(t, o, server.Extension{Parts: []topology.Part{slow}})
+	s := start(t, o, server.Extension{Parts: []topology.Part{slow}, Essential: true})
 	s.Expect(http.StatusAccepted, post, "/events", padded(60))
 	require.GreaterOrEqual(t, handled.Load(), int64(41))
 	s.Sync()

@@ -13,9 +13,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/freshetfeed/freshet/internal/server"
 	"github.com/freshetfeed/freshet/internal/testenv"
 	"github.com/freshetfeed/freshet/topology"
+	"github.com/freshetfeed/freshet/topology/app"
 )
 
 // scrape is the text of /metrics.
@@ -77,7 +77,7 @@ func TestMetricsFollowTheServerThroughARebuild(t *testing.T) {
 	s.Expect(http.StatusNotFound, get, "/posts/"+secret, "")
 	s.Expect(http.StatusNotFound, get, "/"+secret, "")
 	s.Expect(http.StatusOK, http.MethodPatch, "/admin/settings", `{"push-limit":77}`)
-	s.PretendAudit(server.Audit{At: time.Now(), Differences: []topology.Balance{{Stream: "entries", Group: "fanout", Emitted: topology.Tally{Count: 3}}}})
+	s.LastAudit.Store(&app.Audit{At: time.Now(), Differences: []topology.Balance{{Stream: "entries", Group: "fanout", Emitted: topology.Tally{Count: 3}}}})
 	var m scrape
 	testenv.Await(t, "a sample of the time to visibility", func() bool { m = s.scrape(); return m.sum("freshet_event_visible_seconds_count") > 0 })
 	m.requireDeployed()

@@ -125,7 +125,7 @@ func (d described) requireRoutes(routes []api.Route) {
 			require.NotNil(d.T, operation.Responses.Status(http.StatusBadRequest), "%s %s can answer 400", method, path)
 		}
 	}
-	require.ElementsMatch(d.T, served, listed, "the routes, and views/api/openapi.yaml")
+	require.ElementsMatch(d.T, served, listed, "the routes, and the features' openapi.yaml")
 }
 
 func TestOpenAPIIsTrueToTheServer(t *testing.T) {

@@ -21,7 +21,8 @@ import (
 	"github.com/freshetfeed/freshet/internal/testenv"
 	"github.com/freshetfeed/freshet/processors/ingest"
 	"github.com/freshetfeed/freshet/topology"
-	"github.com/freshetfeed/freshet/views/api"
+	"github.com/freshetfeed/freshet/topology/app"
+	"github.com/freshetfeed/freshet/topology/app/web"
 )
 
 func answer[T any](r running, method, path, body string) (value T) {
@@ -34,13 +35,13 @@ func answer[T any](r running, method, path, body string) (value T) {
 func outcome[T any](r running, path, body string) T {
 	r.T.Helper()
 	lines := strings.Split(strings.TrimSpace(r.Expect(http.StatusOK, post, path, body).Body), "\n")
-	var last api.Step[T]
+	var last web.Step[T]
 	require.NoError(r.T, json.Unmarshal([]byte(lines[len(lines)-1]), &last))
 	require.Empty(r.T, last.Error)
 	return *last.Result
 }
 
-func (r running) status() server.Status { return answer[server.Status](r, get, "/admin/status", "") }
+func (r running) status() app.Status { return answer[app.Status](r, get, "/admin/status", "") }
 
 func (r running) awaitGeneration(generation int) {
 	r.T.Helper()
@@ -57,7 +58,7 @@ func (r running) awaitGeneration(generation int) {
 func (r running) requireClean() {
 	r.T.Helper()
 	require.Empty(r.T, outcome[repair.Verdict](r, "/admin/verify", "").Differences)
-	require.Empty(r.T, answer[server.Audit](r, post, "/admin/audit", "").Differences)
+	require.Empty(r.T, answer[app.Audit](r, post, "/admin/audit", "").Differences)
 }
 
 // surfaces returns all that a random history shows beside timelines.
@@ -81,11 +82,11 @@ func TestARebuildShowsNoWrongPageAndKeepsWhatCannotBeDerived(t *testing.T) {
 	s.warm(feedtest.Accounts...)
 	rejected := s.Page("/feed/rank").Entries[0].ObjectID
 	s.Expect(http.StatusOK, post, "/admin/reviews/"+rejected+"/reject", "")
-	model, before, letters := feedtest.NewModel(history), s.surfaces(), answer[server.Letters](s, get, "/admin/dlq?processor=log", "").Total
+	model, before, letters := feedtest.NewModel(history), s.surfaces(), answer[app.Letters](s, get, "/admin/dlq?processor=log", "").Total
 	first, ranked := s.Page("/feed/timeline?userId=a&limit=2"), s.Page("/feed/rank?limit=2")
 
-	require.Equal(t, 2, answer[server.Rebuild](s, post, "/admin/rebuild", "").Generation)
-	require.Equal(t, 2, answer[server.Rebuild](s, post, "/admin/rebuild", "").Generation, "it joins the one that runs")
+	require.Equal(t, 2, answer[app.Rebuild](s, post, "/admin/rebuild", "").Generation)
+	require.Equal(t, 2, answer[app.Rebuild](s, post, "/admin/rebuild", "").Generation, "it joins the one that runs")
 	// Each write must show at once, on whichever generation answers.
 	var written []string
 	for i, after := 0, 0; after < 5; i++ {
@@ -104,7 +105,7 @@ func TestARebuildShowsNoWrongPageAndKeepsWhatCannotBeDerived(t *testing.T) {
 	require.Equal(t, model.Timeline("a")[2:4], s.Page("/feed/timeline?userId=a&limit=2&cursor="+*first.Cursor).Entries)
 	require.NotEmpty(t, s.Page("/feed/rank?limit=2&cursor="+*ranked.Cursor).Entries)
 	require.Positive(t, letters)
-	require.Equal(t, letters, answer[server.Letters](s, get, "/admin/dlq?processor=log", "").Total)
+	require.Equal(t, letters, answer[app.Letters](s, get, "/admin/dlq?processor=log", "").Total)
 	s.requireClean()
 	redis := testenv.RedisClient(t, o.Redis)
 	testenv.Await(t, "the old generation to go", func() bool {
@@ -135,21 +136,21 @@ func TestOneProcessorIsResetAndItsDeadLettersAreReplayed(t *testing.T) {
 	}})
 	table := func() (rows []string) {
 		s.Sync()
-		for _, row := range answer[server.Rows](s, get, "/admin/tables/counts", "").Rows {
+		for _, row := range answer[app.Rows](s, get, "/admin/tables/counts", "").Rows {
 			rows = append(rows, row.Key+"="+row.Value)
 		}
 		return rows
 	}
 	s.Send(event(1, "a", "post", "p"), event(2, "bad", "post", "q"), event(3, "bad", "post", "r"), event(3, "b", "delete", "p"))
 	require.Equal(t, []string{"a post p 1=1", "b delete p 1=1"}, table())
-	list := func(filter string) server.Letters { return answer[server.Letters](s, get, "/admin/dlq?"+filter, "") }
+	list := func(filter string) app.Letters { return answer[app.Letters](s, get, "/admin/dlq?"+filter, "") }
 	require.Equal(t, []int{3, 2, 2, 0}, []int{list("").Total, list("processor=counts").Total, list("cause=not+yet").Total, list("to=2001-01-01T00:00:00Z").Total})
 	require.Contains(t, list("processor=counts").Letters[0].Text, "ActorID:bad")
 	require.Len(t, answer[server.Trace](s, get, "/admin/trace?activityId=bad+post+q", "").Letters, 1)
 	s.Expect(http.StatusBadRequest, post, "/admin/dlq/drop", "")
 	s.Expect(http.StatusBadRequest, post, "/admin/dlq/drop?all=true&procesor=counts", "")
 
-	settle := func(action string) int { return answer[server.Settled](s, post, "/admin/dlq/"+action, "").Settled }
+	settle := func(action string) int { return answer[app.Settled](s, post, "/admin/dlq/"+action, "").Settled }
 	require.Equal(t, 2, settle("replay?processor=counts"))
 	require.Equal(t, 2, list("processor=counts").Total, "they have failed again")
 	refusals.Store(0)
@@ -202,7 +203,7 @@ func TestFeedsEqualTheModelWhileSettingsChange(t *testing.T) {
 			require.Equal(t, len(feedtest.Accounts), cached)
 		}
 	}
-	require.Equal(t, map[string]string{"pull-percent": "0", "push-rate": "0"}, answer[server.Settings](s, get, "/admin/settings", "").Overrides)
+	require.Equal(t, map[string]string{"pull-percent": "0", "push-rate": "0"}, answer[app.Settings](s, get, "/admin/settings", "").Overrides)
 	for _, bad := range []string{`{"feed-cap":1}`, `{"pull-percent":101}`, `{"active-window":7}`} {
 		s.Expect(http.StatusBadRequest, http.MethodPatch, "/admin/settings", bad)
 	}
@@ -265,7 +266,7 @@ func TestLiveEventsOvertakeAFloodOfViews(t *testing.T) {
 	s.Sync()
 	require.Equal(t, []string{"live"}, s.objects("a"))
 	require.Contains(t, answer[server.Trace](s, get, trace, "").Stages[0].Detail, `view "unseen"`)
-	require.Empty(t, answer[server.Audit](s, post, "/admin/audit", "").Differences)
+	require.Empty(t, answer[app.Audit](s, post, "/admin/audit", "").Differences)
 }
 
 func TestActivityStreamsCanBePosted(t *testing.T) {

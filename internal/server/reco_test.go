@@ -193,7 +193,7 @@ func TestAnExperimentCountsEngagementByVariant(t *testing.T) {
 
 func TestWrongRecommendationSettingsAreRefusedByName(t *testing.T) {
 	o := options(t)
-	for cause, settings := range map[string]server.RecoOptions{
+	for cause, settings := range map[string]recommend.Flags{
 		`no weight named "frshness"`:     {RecoWeights: map[string]float64{"frshness": 1}},
 		"the weight hot must be":         {RecoWeights: map[string]float64{"hot": -1}},
 		"--reco-variants":                {RecoVariants: "a,b"},

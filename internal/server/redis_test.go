@@ -20,6 +20,7 @@ import (
 	"github.com/freshetfeed/freshet/internal/feedtest"
 	"github.com/freshetfeed/freshet/internal/server"
 	"github.com/freshetfeed/freshet/internal/testenv"
+	"github.com/freshetfeed/freshet/topology/app"
 )
 
 // audience is one author's followers, enough of them to be in every partition, and the posts that they should see, newest first.
@@ -265,7 +266,7 @@ func TestADeadLetteredDeliveryInvalidatesTheCaches(t *testing.T) {
 	_, _, err = producer.SendMessage(&sarama.ProducerMessage{Topic: o.Namespace + ".g1.deliveries", Value: sarama.StringEncoder("damaged")})
 	require.NoError(t, errors.Join(err, producer.Close()))
 	s.Sync()
-	require.Equal(t, 1, answer[server.Letters](s, get, "/admin/dlq?processor=redis", "").Total)
+	require.Equal(t, 1, answer[app.Letters](s, get, "/admin/dlq?processor=redis", "").Total)
 	a.require(s)
 	a.awaitCaches(s)
 }

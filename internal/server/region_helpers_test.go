@@ -31,7 +31,7 @@ type site struct {
 func startSite(t *testing.T, name, peer string, brokers []string) *site {
 	o := server.Defaults()
 	o.Listen, o.DataDir, o.Kafka, o.Partitions = "127.0.0.1:0", t.TempDir(), brokers, 2
-	o.Regions, o.Webhooks.Allow = server.RegionOptions{Name: name, Peer: peer}, []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}
+	o.Regions, o.Webhooks.Allow = region.Flags{Name: name, Peer: peer}, []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}
 	return &site{start(t, o), o}
 }
 

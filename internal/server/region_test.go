@@ -21,6 +21,7 @@ import (
 	"github.com/freshetfeed/freshet/internal/testenv"
 	"github.com/freshetfeed/freshet/processors/ingest"
 	"github.com/freshetfeed/freshet/processors/webhooks"
+	"github.com/freshetfeed/freshet/topology/app"
 )
 
 // fakePair has two kfakes, and the test itself copies the records between them. The same scenarios run on real brokers
@@ -100,8 +101,8 @@ func (p *pair) converge() {
 		require.Equal(t, received, s.Timeline("twin", 20))
 		s.requireClean()
 	}
-	require.Equal(t, 1, answer[server.Letters](us.running, get, "/admin/dlq?cause=%22rivals%22", "").Total)
-	require.Zero(t, answer[server.Letters](eu.running, get, "/admin/dlq?cause=%22rivals%22", "").Total)
+	require.Equal(t, 1, answer[app.Letters](us.running, get, "/admin/dlq?cause=%22rivals%22", "").Total)
+	require.Zero(t, answer[app.Letters](eu.running, get, "/admin/dlq?cause=%22rivals%22", "").Total)
 
 	// The echo dies out, a rebuild reads nothing again, and none follows it.
 	p.heal()
@@ -112,7 +113,7 @@ func (p *pair) converge() {
 		return n
 	}
 	want := []int{inbox(eu), inbox(us), eu.generation(), us.generation() + 1}
-	us.awaitGeneration(answer[server.Rebuild](us.running, post, "/admin/rebuild", "").Generation)
+	us.awaitGeneration(answer[app.Rebuild](us.running, post, "/admin/rebuild", "").Generation)
 	p.heal()
 	got := []int{inbox(eu), inbox(us), eu.generation(), us.generation()}
 	require.Equal(t, want, got)
@@ -242,7 +243,7 @@ func TestRegionFlagsAreChecked(t *testing.T) {
 		"needs a shorter": func(o *server.Options) { o.Namespace = strings.Repeat("n", 60) },
 	} {
 		o := server.Defaults()
-		o.Listen, o.DataDir, o.Kafka, o.Regions = "127.0.0.1:0", t.TempDir(), testenv.Kafka(t), server.RegionOptions{Name: "eu", Peer: "us"}
+		o.Listen, o.DataDir, o.Kafka, o.Regions = "127.0.0.1:0", t.TempDir(), testenv.Kafka(t), region.Flags{Name: "eu", Peer: "us"}
 		change(&o)
 		_, err := server.Start(t.Context(), o, quiet(t))
 		require.ErrorContains(t, err, want)

@@ -19,6 +19,7 @@ import (
 	"github.com/freshetfeed/freshet/internal/feedtest"
 	"github.com/freshetfeed/freshet/internal/server"
 	"github.com/freshetfeed/freshet/internal/testenv"
+	"github.com/freshetfeed/freshet/topology/app/command"
 )
 
 // options are those of a new installation, on the real services if there are any.
@@ -202,7 +203,7 @@ func TestStartingIsRefusedWithTheCause(t *testing.T) {
 	}
 	s := start(t, o)
 	require.ErrorContains(t, refusal(func(*server.Options) {}), "is in use by another freshet server")
-	key, err := os.Stat(server.KeyFile(o.DataDir))
+	key, err := os.Stat(command.KeyFile(o.DataDir))
 	require.NoError(t, err)
 	require.Equal(t, os.FileMode(0o600), key.Mode().Perm())
 	require.NoError(t, s.Close())

@@ -11,18 +11,11 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/freshetfeed/freshet/processors/push"
-	"github.com/freshetfeed/freshet/views/api"
+	"github.com/freshetfeed/freshet/topology/app"
+	"github.com/freshetfeed/freshet/topology/app/web"
 )
 
-// Settings are the flags that can be changed at run time, by name.
-type Settings struct {
-	// Overrides are the values that were set, and replace the flags of every instance.
-	Overrides map[string]string `json:"overrides"`
-	// InForce are this instance's values now, which are tighter while fan-out lags.
-	InForce map[string]string `json:"inForce"`
-}
-
-func (o Options) push() push.Settings {
+func (o *Flags) push() push.Settings {
 	return push.Settings{Limit: o.PushLimit, Window: o.ActiveWindow, Rate: o.PushRate, PullPercent: o.PullPercent}
 }
 
@@ -51,27 +44,27 @@ func overridden(s push.Settings, values map[string]string) (_ push.Settings, err
 	return s, s.Check()
 }
 
-func (s *Server) pushSettings() push.Settings {
-	if settings, err := overridden(s.options.push(), s.board.Settings()); err == nil {
+func (c *core) pushSettings() push.Settings {
+	if settings, err := overridden(c.push(), c.in.Board.Settings()); err == nil {
 		return settings
 	}
-	return s.options.push() // A later release has set them. No feed depends on them.
+	return c.push() // A later release has set them. No feed depends on them.
 }
 
-func (s *Server) settings() Settings {
-	now := s.live.Load().config.Push.InForce()
-	inForce := map[string]string{windowFlag: now.Window.String()}
-	for flag, number := range numbersOf(&now) {
-		inForce[flag] = strconv.Itoa(*number)
+// spellSettings returns each setting under the name of its flag.
+func spellSettings(settings push.Settings) map[string]string {
+	values := map[string]string{windowFlag: settings.Window.String()}
+	for flag, number := range numbersOf(&settings) {
+		values[flag] = strconv.Itoa(*number)
 	}
-	return Settings{s.board.Settings(), inForce}
+	return values
 }
 
 // changeSettings takes an object of flags and their values. null gives a flag back.
-func (s *Server) changeSettings(r *http.Request, _ url.Values) (Settings, error) {
-	given, err := api.ReadJSON[map[string]jsontext.Value](r)
+func (c *core) changeSettings(r *http.Request, _ url.Values) (app.Settings, error) {
+	given, err := web.ReadJSON[map[string]jsontext.Value](r)
 	if err != nil {
-		return Settings{}, err
+		return app.Settings{}, err
 	}
 	values := map[string]string{}
 	for flag, value := range given {
@@ -79,14 +72,14 @@ func (s *Server) changeSettings(r *http.Request, _ url.Values) (Settings, error)
 			values[flag] = ""
 		}
 	}
-	if _, err := overridden(s.options.push(), values); err != nil {
-		return Settings{}, badRequest("%v", err)
+	if _, err := overridden(c.push(), values); err != nil {
+		return app.Settings{}, web.BadRequest("%v", err)
 	}
 	for flag, value := range values {
-		if err := s.board.Set(r.Context(), flag, value); err != nil {
-			return Settings{}, err
+		if err := c.in.Board.Set(r.Context(), flag, value); err != nil {
+			return app.Settings{}, err
 		}
 	}
-	err = s.refreshAll(r.Context())
-	return s.settings(), err
+	err = c.in.Refresh(r.Context())
+	return c.in.Settings(), err
 }

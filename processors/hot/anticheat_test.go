@@ -172,7 +172,7 @@ func TestDecisionsAndCursorsOutlastANewGeneration(t *testing.T) {
 	a.send(story(slices.Concat(crowd("bot", 300, "bought", codecs.Like), liked(noon, "x", other, 100)))...)
 	a.reconcile()
 	require.Equal(t, []string{"bought", other}, a.reviews("frozen"))
-	frozen, err := a.API().Feeds.Frozen("bought")
+	frozen, err := a.server.API().Feeds.Frozen("bought")
 	require.NoError(t, err)
 	require.True(t, frozen)
 
@@ -185,7 +185,7 @@ func TestDecisionsAndCursorsOutlastANewGeneration(t *testing.T) {
 	require.Equal(t, "bought", want[0].ObjectID, "what was held counts now")
 	require.NotContains(t, ids(want), other)
 
-	require.NoError(t, a.Close())
+	require.NoError(t, a.server.Close())
 	path := filepath.Join(o.DataDir, "kafka", "state.json")
 	state, err := os.ReadFile(path)
 	require.NoError(t, err)

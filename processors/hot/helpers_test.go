@@ -20,6 +20,7 @@ import (
 	"github.com/freshetfeed/freshet/internal/testenv"
 	"github.com/freshetfeed/freshet/processors/hot"
 	"github.com/freshetfeed/freshet/topology"
+	"github.com/freshetfeed/freshet/views/rank"
 )
 
 const day = 24 * time.Hour
@@ -29,7 +30,7 @@ var noon = time.Date(2020, 6, 15, 12, 0, 0, 0, time.UTC)
 
 type app struct {
 	*testing.T
-	*server.Server
+	server *server.Server
 	driver *topology.Driver
 }
 
@@ -44,7 +45,7 @@ func start(t *testing.T, o server.Options) app {
 	s, err := server.Start(testenv.Context(t), o, slog.New(slog.NewTextHandler(t.Output(), nil)))
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, s.Close()) })
-	a := app{T: t, Server: s}
+	a := app{T: t, server: s}
 	a.send()
 	return a
 }
@@ -59,8 +60,8 @@ func drive(t *testing.T, o server.Options) app {
 func (a app) call(status int, method, path, body string) []byte {
 	a.Helper()
 	request, reply := httptest.NewRequestWithContext(testenv.Context(a), method, path, strings.NewReader(body)), httptest.NewRecorder()
-	request.Header.Set("Authorization", "Bearer "+a.Key)
-	a.ServeHTTP(reply, request)
+	request.Header.Set("Authorization", "Bearer "+a.server.Key)
+	a.server.ServeHTTP(reply, request)
 	require.Equal(a, status, reply.Code, "%s %s: %s", method, path, reply.Body)
 	return reply.Body.Bytes()
 }
@@ -162,7 +163,7 @@ func liked(at time.Time, author, id string, n int) []codecs.Event {
 }
 
 // batch is the hot list without anti-cheat as a plain query. Of two posts with one id, the earlier in events stands.
-func batch(events []codecs.Event, o server.HotOptions, scope string) (list []entry) {
+func batch(events []codecs.Event, o rank.Flags, scope string) (list []entry) {
 	posts, clock := map[string]codecs.Event{}, codecs.Undated
 	for _, e := range events {
 		if _, claimed := posts[e.ObjectID]; e.Verb == codecs.Post && !claimed {

@@ -22,6 +22,7 @@ import (
 type Lists struct {
 	Settings
 	host  topology.Host
+	wait  func(context.Context) error
 	redis *cache.Timelines
 	log   *slog.Logger
 	token string // what a ZSet must have been filled for
@@ -36,9 +37,9 @@ type Lists struct {
 	running sync.WaitGroup
 }
 
-// Open returns the lists of a topology that has [Parts].
-func Open(ctx context.Context, host topology.Host, s Settings, redis *cache.Timelines, log *slog.Logger) (*Lists, error) {
-	l := &Lists{Settings: s, host: host, redis: redis, log: log, lost: make(chan string, 64)}
+// Open returns the lists of a topology that has [Parts]. wait must cover those, and the groups behind timelines.
+func Open(ctx context.Context, host topology.Host, wait func(context.Context) error, s Settings, redis *cache.Timelines, log *slog.Logger) (*Lists, error) {
+	l := &Lists{Settings: s, host: host, wait: wait, redis: redis, log: log, lost: make(chan string, 64)}
 	era, err := control.Era(ctx, host, "hot", redis.Identity()+" "+s.Formula())
 	if err := errors.Join(err, Clocks.Bind(host, &l.clocks), Tallies.Bind(host, &l.tallies), Listed.Bind(host, &l.listed), posts.Posts.Bind(host, &l.posts)); err != nil {
 		return nil, err

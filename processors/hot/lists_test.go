@@ -46,12 +46,12 @@ func TestListsEqualABatchComputationUnderAnySettings(t *testing.T) {
 	}
 	require.Zero(t, a.reconcile().Corrected)
 
-	require.NoError(t, a.Close())
+	require.NoError(t, a.server.Close())
 	o.Hot.HotWeights, o.Hot.HotHalfLife = []float64{5, 0, 1, 0.25}, 50*time.Hour
 	a = start(t, o)
 	check(events)
 
-	require.NoError(t, a.Close())
+	require.NoError(t, a.server.Close())
 	o.Hot.HotWindow = 30 * day
 	a = start(t, o)
 	require.Positive(t, a.reconcile().Corrected, "posts that had expired come back from the log")
@@ -115,7 +115,7 @@ func TestPagesKeepTheirOrderOnAnyInstance(t *testing.T) {
 	}
 	testenv.EmptyRedis(t, testenv.RedisClient(t, o.Redis), o.Namespace)
 	require.Equal(t, []string{"p4", "p6", "p7"}, ids(b.rest(path, first.Cursor)), "an instance remembers the orders that it has used")
-	require.NoError(t, b.Close())
+	require.NoError(t, b.server.Close())
 	start(t, o).call(http.StatusGone, http.MethodGet, path+"&cursor="+first.Cursor, "")
 }
 
@@ -155,7 +155,7 @@ func TestExpiredPostsLeaveTheStateAndRedis(t *testing.T) {
 	a.send(event(noon.Add(7*day+time.Microsecond), "late", codecs.Like, "small"))
 	require.Empty(t, a.rank(""))
 	require.NoError(t, a.driver.Advance(2*time.Minute))
-	keys, _ := hot.Stored(t, a.API().Host)
+	keys, _ := hot.Stored(t, a.server.API().Host)
 	require.Equal(t, map[string]int{"members": 0, "tallies": 0, "listed": 0, "byAge": 0, "parked": 0, "accounts": 6002}, keys)
 	require.Empty(t, redis.Keys(t.Context(), o.Namespace+":g1:rank:*").Val())
 }
@@ -171,7 +171,7 @@ func TestAProfileIsBounded(t *testing.T) {
 			events = append(append(events, liked(noon, "author", id, 1)...), event(noon, "fan0", codecs.View, id))
 		}
 		a.send(events...)
-		_, largest := hot.Stored(t, a.API().Host)
+		_, largest := hot.Stored(t, a.server.API().Host)
 		sizes = append(sizes, largest)
 	}
 	require.Equal(t, sizes[0], sizes[1])

@@ -54,7 +54,7 @@ func (l *Lists) command(ctx context.Context, postIDs []string, a act) error {
 	if err := weighed.Publish(ctx, l.host, records...); err != nil {
 		return err
 	}
-	return l.host.Sync(ctx)
+	return l.wait(ctx)
 }
 
 // logCount is one pass over the log that counts engagement again.
@@ -71,7 +71,7 @@ type logCount struct {
 
 func (l *Lists) newLogCount(ctx context.Context) (c *logCount, err error) {
 	c = &logCount{Lists: l, began: codecs.TimeOf(time.Now()), posts: map[string]*recounted{}, erased: map[string]bool{}, scopes: map[string]bool{"": true}}
-	if err := l.host.Sync(ctx); err != nil {
+	if err := l.wait(ctx); err != nil {
 		return nil, err
 	}
 	if c.shares, err = posts.Shares.View(l.host); err != nil {
@@ -212,7 +212,7 @@ func (c *logCount) repair(ctx context.Context, ids []string) error {
 		err = acts.Publish(ctx, c.host, batch...)
 	}
 	if err == nil {
-		err = c.host.Sync(ctx)
+		err = c.wait(ctx)
 	}
 	if err != nil {
 		return err

@@ -29,7 +29,7 @@ func TestReconciliationCorrectsDriftBesideLiveTraffic(t *testing.T) {
 
 	for _, post := range []string{"inflated", "busy"} {
 		for i := range 200 {
-			require.NoError(t, hot.Forge(t.Context(), a.API().Host, event(noon, fmt.Sprint("ghost", i), codecs.Share, post)))
+			require.NoError(t, hot.Forge(t.Context(), a.server.API().Host, event(noon, fmt.Sprint("ghost", i), codecs.Share, post)))
 		}
 	}
 	require.EqualValues(t, 1, client.ZRem(t.Context(), o.Namespace+":g1:rank:global", "\x00lost from redis").Val())
@@ -81,7 +81,7 @@ func TestScoresAreStoredAndAggregated(t *testing.T) {
 		ask[struct{ Scores []search.Score }](a, http.MethodGet, "/admin/scores?period="+period).Scores[1])
 	require.Equal(t, []string{"a: 1 4 4", "b: 1 8 1"}, stats("by=author"))
 	require.NoError(t, a.lists().ReconcileHour(t.Context(), midnight.Add(time.Hour)))
-	require.NoError(t, hot.Forge(t.Context(), a.API().Host, event(noon, "ghost", codecs.Like, "one")))
+	require.NoError(t, hot.Forge(t.Context(), a.server.API().Host, event(noon, "ghost", codecs.Like, "one")))
 	require.NoError(t, a.lists().ReconcileHour(t.Context(), midnight.Add(2*time.Hour)))
 	require.Equal(t, "a: 1 5 5", stats("by=author&period=2030-02-01T01")[0], "an idle hour does not read the log")
 	require.NoError(t, a.lists().ReconcileHour(t.Context(), midnight.Add(day)))
@@ -105,4 +105,4 @@ func TestModerationAndErasureAreNotDrift(t *testing.T) {
 	require.Equal(t, []entry{{"kept", 4, hot.Counts{Like: 2, Comment: 1}}}, a.rest("/feed/rank?userId=fan1", ""))
 }
 
-func (a app) lists() *rank.Lists { return a.API().Feeds.HotLists().(*rank.Lists) }
+func (a app) lists() *rank.Lists { return a.server.API().Feeds.HotLists().(*rank.Lists) }

@@ -173,14 +173,14 @@ func TestAViralPost(t *testing.T) {
 		t.Logf("up to %7d likes: %.1f µs a like", (step+1)*likes, float64(time.Since(began).Microseconds())/likes)
 	}
 	require.Equal(t, hot.Counts{Like: steps * likes}, a.rank("")[0].Counts)
-	_, largest := hot.Stored(t, a.API().Host)
+	_, largest := hot.Stored(t, a.server.API().Host)
 	t.Logf("the largest value has %d bytes", largest)
 	require.Less(t, largest, 200)
 
 	a.send(event(noon.Add(8*day), "author", codecs.Post, "later"))
 	a.reconcile() // It spares the wait for the next sweep.
 	require.Eventually(t, func() bool {
-		keys, _ := hot.Stored(t, a.API().Host)
+		keys, _ := hot.Stored(t, a.server.API().Host)
 		return keys["members"]+keys["tallies"]+keys["listed"] == 0
 	}, 2*time.Minute, 6*time.Second)
 }

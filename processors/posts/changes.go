@@ -11,27 +11,30 @@ import (
 	"github.com/freshetfeed/freshet/topology"
 )
 
+// A change is an edit, a delete, a hide or an unhide. An event is received when it reaches the inbox, and arrives when it reaches
+// this processor. Events arrive in any order.
+//
 // A post, a comment and a share can have the same id, as rows of three SQL tables do. A change acts on one of them. Its
 // candidates are the items with its id that its objectType allows and that its actor may change, and [choose] picks among
-// them by the order of receipt. So an item that comes later never takes a change away from an earlier one.
+// them by the order of receipt. So an item that is received later never takes a change away from an earlier one.
 //
-// That needs every item that was received before the change to be here already. They come through other partitions of the
-// log, so the processor [Delayer] holds each change back until this one has caught up.
+// That needs every item that was received before the change to have arrived. So the processor [Delayer] keeps each change back
+// until the posts processor has caught up.
 //
-// A change without an objectType may have been received before all of its candidates. The first of them to get here need not
-// be the first that was received, and a verdict cannot be taken back, because it removes text. So that candidate is sent
-// through the delayer too, and stays hidden until it is back. By then every earlier one is here.
+// One case remains. Say "delete 7" is received, then post 7, then comment 7, and the comment arrives first. The delete means the
+// post, and a wrong verdict could not be taken back, because it removes text. So the comment is only a provisional target. It is
+// sent through the delayer too, and when it is back the post has arrived. A post or comment is withheld from readers meanwhile.
 
 var (
-	// Applied holds each change that has taken effect, keyed by the author of its item. A delete without an id says that a
-	// later share or unshare has taken a share's place.
+	// Applied holds each change that has taken effect, keyed by the author of its item. A delete with an empty ActivityID is
+	// made up: it says that a later share or unshare has replaced a share.
 	Applied = topology.NewStream("applied-changes", codecs.Binary[Change]())
 	// Verdicts holds what became of each change, under Pair(object, activity). One that has no item yet is left out.
 	Verdicts = topology.NewTable("verdicts", codecs.Binary[Verdict]())
 
-	// doubted holds the items that a waiting change may mean, keyed by the id that it names.
-	doubted = topology.NewStream("doubted-items", codecs.EventCodec)
-	// delayed holds the changes and the doubted items that have passed the [Delayer].
+	// provisionalTargets holds the items that a waiting change may mean, keyed by the id that it names.
+	provisionalTargets = topology.NewStream("provisional-targets", codecs.EventCodec)
+	// delayed holds the changes and the provisional targets that have passed the [Delayer].
 	delayed = topology.NewStream("delayed-changes", codecs.EventCodec)
 )
 
@@ -71,7 +74,7 @@ func Delayer() topology.Group {
 		return nil
 	}
 	return topology.Processor("delay-changes", topology.After(Name), topology.After(graph.Name), topology.Output(delayed),
-		topology.Input(ingest.Changes, forward), topology.Feedback(doubted, forward),
+		topology.Input(ingest.Changes, forward), topology.Feedback(provisionalTargets, forward),
 	)
 }
 
@@ -79,13 +82,13 @@ func changeKey(e *codecs.Event) string { return codecs.Pair(e.ObjectID, e.Activi
 
 func handleDelayed(ctx *topology.Context, id string, e codecs.Event) error {
 	if !e.Verb.Changes() {
-		raiseHorizons(ctx, id, e)
+		noteComplete(ctx, id, e)
 		return nil
 	}
 	// A change comes again when its text is redacted, and when its dead letter is replayed.
 	if len(Verdicts.Get(ctx, changeKey(&e))) == 0 {
-		decide(ctx, waiter{change: e, horizon: e.WithoutText()}, nil)
-		applyHolds(ctx, id)
+		decide(ctx, waiter{change: e, completeThrough: e.WithoutText()}, nil)
+		withhold(ctx, id)
 	}
 	return nil
 }
@@ -93,7 +96,7 @@ func handleDelayed(ctx *topology.Context, id string, e codecs.Event) error {
 // candidate is an item that a change may act on.
 type candidate struct {
 	Post
-	// since is the event from whose receipt on the change could mean it.
+	// since is the event that made the item a possible target: the item itself, or its post if that was received later.
 	since codecs.Event
 }
 
@@ -103,27 +106,27 @@ func (c *candidate) receivedBy(e *codecs.Event) bool {
 	return together || c.since.ReceivedBefore(*e)
 }
 
-// survey is what the items with a change's id are to it.
-type survey struct {
+// matches sorts the items with a change's id by whether its actor may change them.
+type matches struct {
 	candidates []candidate
-	// others is set if there is an item that the change's actor may not change.
-	others bool
-	// orphan is the comment that the actor may delete if they wrote its post, while that is not known.
-	orphan *Post
+	// forbidden is set if there is an item that the change's actor may not change.
+	forbidden bool
+	// awaitingParent is the comment that the actor may delete if they wrote its post, while that is not known.
+	awaitingParent *Post
 }
 
-// surveyItems sorts the items with a change's id. See [decide] for parent.
-func surveyItems(ctx *topology.Context, change, parent *codecs.Event) (s survey) {
+// matchItems sorts the items with a change's id. See [decide] for parent.
+func matchItems(ctx *topology.Context, change, parent *codecs.Event) (s matches) {
 	for _, item := range named(ctx, change) {
 		switch {
 		case change.Verb.Base() == codecs.Hide || change.ActorID == item.ActorID:
 			s.candidates = append(s.candidates, candidate{item, item.Event})
 		case change.Verb != codecs.Delete || item.Verb != codecs.Comment || change.IsOld():
-			s.others = true
+			s.forbidden = true // Only a comment can be deleted by another, and not by a delete from before that rule.
 		case parent == nil || parent.ActorID == "":
-			s.orphan = &item
+			s.awaitingParent = &item
 		case parent.ActorID != change.ActorID:
-			s.others = true
+			s.forbidden = true
 		case parent.ReceivedBefore(item.Event):
 			s.candidates = append(s.candidates, candidate{item, item.Event})
 		default:
@@ -137,21 +140,24 @@ func surveyItems(ctx *topology.Context, change, parent *codecs.Event) (s survey)
 // nil if that has not been asked, and zero if it has not arrived.
 func decide(ctx *topology.Context, w waiter, parent *codecs.Event) {
 	change := w.change
-	s := surveyItems(ctx, &change, parent)
-	meant := choose(&change, s.candidates)
+	s := matchItems(ctx, &change, parent)
+	targets := choose(&change, s.candidates)
 	switch {
-	case s.orphan != nil && parent == nil:
-		notes.Emit(ctx, s.orphan.ObjectID, note{kind: askParent, item: s.orphan.WithoutText()})
-	case len(meant) == 0:
+	case s.awaitingParent != nil && parent == nil:
+		notes.Emit(ctx, s.awaitingParent.ObjectID, note{kind: askParent, item: s.awaitingParent.WithoutText()})
+		if slices.Contains(w.withheld, codecs.CommentObject) { // It was a candidate at the last answer, and will be at this one.
+			s.candidates = append(s.candidates, candidate{*s.awaitingParent, w.completeThrough})
+		}
+	case len(targets) == 0:
 		// The actor's own item with this id may still arrive, so the change goes on waiting even after it has been reported.
-		if s.others && s.orphan == nil && !w.reported {
+		if s.forbidden && s.awaitingParent == nil && !w.reported {
 			reject(ctx, change, fmt.Errorf("%q cannot %s %q: it is not the author", change.ActorID, change.Verb, change.ObjectID))
 			w.reported = true
 		}
-	case change.ObjectType == "" && !meantOfOld(&change, &meant[0]) && !meant[0].receivedBy(&w.horizon):
-		doubted.Emit(ctx, change.ObjectID, meant[0].since.WithoutText())
+	case change.ObjectType == "" && !matchesOldRule(&change, &targets[0]) && !targets[0].receivedBy(&w.completeThrough):
+		provisionalTargets.Emit(ctx, change.ObjectID, targets[0].since.WithoutText())
 	default:
-		settle(ctx, change, meant)
+		settle(ctx, change, targets)
 		return
 	}
 	park(ctx, w, s.candidates)
@@ -167,8 +173,8 @@ func named(ctx *topology.Context, change *codecs.Event) []Post {
 	})
 }
 
-// meantOfOld reports whether a change acts on an item by the rule from before object types: on both a post and a comment.
-func meantOfOld(change *codecs.Event, c *candidate) bool {
+// matchesOldRule reports whether a change acts on an item by the rule from before object types: on both a post and a comment.
+func matchesOldRule(change *codecs.Event, c *candidate) bool {
 	return change.IsOld() && c.IsOld() && c.Verb != codecs.Share
 }
 
@@ -187,7 +193,7 @@ func choose(change *codecs.Event, candidates []candidate) []candidate {
 	var old, earlier, next []candidate
 	for _, c := range candidates {
 		switch {
-		case meantOfOld(change, &c):
+		case matchesOldRule(change, &c):
 			old = append(old, c)
 		case c.receivedBy(change):
 			earlier = append(earlier, c)
@@ -205,24 +211,24 @@ func choose(change *codecs.Event, candidates []candidate) []candidate {
 }
 
 // settle gives a change its verdict.
-func settle(ctx *topology.Context, change codecs.Event, meant []candidate) {
+func settle(ctx *topology.Context, change codecs.Event, targets []candidate) {
 	if waiting.Has(ctx, changeKey(&change)) {
 		waiting.Delete(ctx, changeKey(&change))
 	}
-	if len(meant) > 1 && !meantOfOld(&change, &meant[0]) {
+	if len(targets) > 1 && !matchesOldRule(&change, &targets[0]) {
 		var kinds []string
-		for _, item := range meant {
+		for _, item := range targets {
 			kinds = append(kinds, "a "+string(item.Verb))
 		}
 		reject(ctx, change, fmt.Errorf("objectId %q names %s: send the %s again with objectType, and with a new activityId",
 			change.ObjectID, strings.Join(kinds, " and "), change.Verb))
-		meant = nil
+		targets = nil
 		if change.HasText() { // Only its dead letter has a use for the text.
 			ingest.Redactions.Emit(ctx, change.ActivityID, "")
 		}
 	}
 	var verdict Verdict
-	for _, item := range meant {
+	for _, item := range targets {
 		if item.Verb == codecs.Share {
 			notes.Emit(ctx, item.ObjectID, note{kind: applyToShare, item: item.Event, change: change})
 		} else {

@@ -6,7 +6,7 @@ import "github.com/freshetfeed/freshet/codecs"
 type Post struct {
 	codecs.Event
 	Deleted bool
-	Hidden  bool // by a moderator
+	Hidden  bool // by a moderator, or for a moment while a change may mean it
 	// PostAuthor, in a share, wrote its post. It is empty until that has arrived.
 	PostAuthor string
 }

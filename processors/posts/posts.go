@@ -45,7 +45,7 @@ func Group() topology.Group {
 	return topology.Processor(Name,
 		topology.Persist(Posts), topology.Persist(Comments), topology.Persist(Shares), topology.Persist(SharesByID),
 		topology.Persist(revisions), topology.Persist(hidden), topology.Persist(Verdicts), waitingRoom(),
-		topology.Output(Entries), topology.Output(Replies), topology.Output(Applied), topology.Output(doubted), topology.Output(ingest.Redactions),
+		topology.Output(Entries), topology.Output(Replies), topology.Output(Applied), topology.Output(provisionalTargets), topology.Output(ingest.Redactions),
 		topology.Input(ingest.ByPost, handleByPost),
 		topology.Input(ingest.ByOwnID, handleByOwnID),
 		topology.Input(delayed, handleDelayed),

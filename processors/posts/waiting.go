@@ -27,40 +27,40 @@ func waitingRoom() topology.Option {
 // waiter is a change without a verdict.
 type waiter struct {
 	change codecs.Event
-	// horizon is an event such that all which was received before it has arrived.
-	horizon codecs.Event
-	// holds lists the kinds of item that stay hidden until the verdict.
-	holds    []codecs.ObjectType
+	// completeThrough is an event such that all which was received before it has arrived.
+	completeThrough codecs.Event
+	// withheld lists the kinds of item that stay hidden until the verdict.
+	withheld []codecs.ObjectType
 	reported bool // it has been dead-lettered as another's attempt
 }
 
 func (w *waiter) Wire(wire *codecs.Wire) {
 	wire.Version(1)
 	w.change.Wire(wire)
-	w.horizon.Wire(wire)
-	codecs.List(wire, &w.holds, codecs.Text)
+	w.completeThrough.Wire(wire)
+	codecs.List(wire, &w.withheld, codecs.Text)
 	codecs.Bool(wire, &w.reported)
 }
 
-// park leaves a change waiting. It holds the candidates that were received after it, which must not show without it.
+// park leaves a change waiting. It withholds the candidates that were received after it, which must not show without it.
 func park(ctx *topology.Context, w waiter, candidates []candidate) {
-	w.holds = nil
+	w.withheld = nil
 	for _, c := range candidates {
 		if !c.receivedBy(&w.change) {
 			kind, _ := c.Creates()
-			w.holds = append(w.holds, kind)
+			w.withheld = append(w.withheld, kind)
 		}
 	}
 	waiting.Set(ctx, changeKey(&w.change), w)
 	awaited.Set(ctx, w.change.ObjectID, "")
 }
 
-// applyHolds hides the post and the comment with an id while a change holds them, and otherwise leaves that to moderators.
-func applyHolds(ctx *topology.Context, id string) {
+// withhold hides the post and the comment with an id while a change withholds them, and otherwise leaves that to moderators.
+func withhold(ctx *topology.Context, id string) {
 	var held []codecs.ObjectType
 	if awaited.Has(ctx, id) {
 		for _, w := range waiting.Scan(ctx, codecs.Pair(id, "")) {
-			held = append(held, w.holds...)
+			held = append(held, w.withheld...)
 		}
 	}
 	for _, table := range []*topology.Table[Post]{Posts, Comments} {
@@ -96,18 +96,18 @@ func decideWaiting(ctx *topology.Context, id string, parent *codecs.Event) {
 	for _, w := range waiting.Scan(ctx, codecs.Pair(id, "")) {
 		decide(ctx, w, parent)
 	}
-	applyHolds(ctx, id)
+	withhold(ctx, id)
 }
 
-// raiseHorizons tells the changes that wait for an id that all which was received before an event has arrived.
-func raiseHorizons(ctx *topology.Context, id string, horizon codecs.Event) {
+// noteComplete tells the changes that wait for an id that all which was received before an event has arrived.
+func noteComplete(ctx *topology.Context, id string, completeThrough codecs.Event) {
 	for _, w := range waiting.Scan(ctx, codecs.Pair(id, "")) {
-		if w.horizon.ReceivedBefore(horizon) {
-			w.horizon = horizon
+		if w.completeThrough.ReceivedBefore(completeThrough) {
+			w.completeThrough = completeThrough
 		}
 		decide(ctx, w, nil)
 	}
-	applyHolds(ctx, id)
+	withhold(ctx, id)
 }
 
 // tellParent tells a comment who wrote its post, since that account may delete it. If the post has not arrived, the

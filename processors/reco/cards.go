@@ -4,8 +4,8 @@ import (
 	"strconv"
 
 	"github.com/freshetfeed/freshet/codecs"
-	"github.com/freshetfeed/freshet/internal/similar"
 	"github.com/freshetfeed/freshet/processors/posts"
+	"github.com/freshetfeed/freshet/processors/reco/similar"
 	"github.com/freshetfeed/freshet/topology"
 )
 

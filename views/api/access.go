@@ -10,24 +10,20 @@ import (
 	"strings"
 
 	"github.com/rs/cors"
-)
 
-// Access is what a route asks of its caller.
-type Access string
+	"github.com/freshetfeed/freshet/topology/app/web"
+)
 
 // The kinds of access. The service key has them all.
 const (
 	// Public needs nothing.
-	Public Access = "public"
+	Public = web.Public
 	// Read takes the read key or an end user's token.
 	Read Access = "read"
 	// Ingest takes the ingest key.
 	Ingest Access = "ingest"
 	// Service takes only the service key.
-	Service Access = "service"
-
-	// known takes any valid key or token. Strangers are not told which routes there are.
-	known Access = "known"
+	Service = web.Service
 )
 
 // Role is a kind of caller.
@@ -58,7 +54,7 @@ func (c caller) may(access Access) error {
 	case ReadKey:
 		limit = "the read key may only read feeds and posts"
 	}
-	if access == has || access == known {
+	if access == has || access == web.Known {
 		return nil
 	}
 	return Problem{Status: http.StatusForbidden, Detail: limit}
@@ -116,9 +112,9 @@ func unauthorized(format string, args ...any) error {
 }
 
 func (g *Gate) identify(r *http.Request) (caller, error) {
-	scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") || given == "" {
-		return caller{}, unauthorized("send the service key, or another key or token, as Authorization: Bearer KEY")
+	given, err := web.Bearer(r)
+	if err != nil {
+		return caller{}, err
 	}
 	hash := sha256.Sum256([]byte(given))
 	for _, key := range g.keys {
@@ -133,34 +129,10 @@ func (g *Gate) identify(r *http.Request) (caller, error) {
 	return caller{EndUser, id}, err
 }
 
-// endpoint is a handler with what it asks of a request.
-type endpoint struct {
-	access  Access
-	query   queryRule
-	handler Handler
-}
-
-// guard lets through the requests that have an endpoint's access, are within their rate, and have a query that it takes.
-func (g *Gate) guard(e endpoint) Handler {
-	return func(w http.ResponseWriter, r *http.Request) error {
-		who, err := g.admit(w, r, e.access)
-		if err == nil {
-			err = e.query.check(r) // Before a token adds its userId.
-		}
-		if err == nil && who.role == EndUser {
-			r, err = asUser(r, who.id)
-		}
-		if err != nil {
-			return err
-		}
-		return e.handler(w, r)
-	}
-}
-
-// admit returns a request's caller, who for public access is nobody.
-func (g *Gate) admit(w http.ResponseWriter, r *http.Request, access Access) (caller, error) {
+// Admit implements [web.Guard]. It lets through the requests that have a route's access and are within their rate.
+func (g *Gate) Admit(w http.ResponseWriter, r *http.Request, access Access) (*http.Request, error) {
 	if access == Public {
-		return caller{}, nil
+		return r, nil
 	}
 	who, err := g.identify(r)
 	if err == nil {
@@ -169,12 +141,23 @@ func (g *Gate) admit(w http.ResponseWriter, r *http.Request, access Access) (cal
 	if err == nil {
 		err = who.may(access)
 	}
-	return who, err
+	if err == nil && who.role == EndUser {
+		return asUser(r, who.id)
+	}
+	return r, err
+}
+
+// Wrap implements [web.Guard]. It answers a browser's preflight itself, since that carries no key.
+func (g *Gate) Wrap(route http.Handler) http.Handler {
+	if g.cors == nil {
+		return route
+	}
+	return g.cors.Handler(route)
 }
 
 // authenticate fails unless a request may post events, and reports whether it has the service key.
 func (a *API) authenticate(_ http.ResponseWriter, r *http.Request) (admin bool, err error) {
-	who, err := a.gate.identify(r)
+	who, err := a.Gate.identify(r)
 	if err != nil {
 		return false, err
 	}
@@ -185,7 +168,7 @@ type userKey struct{}
 
 // asUser returns a request whose one userId is a token's subject, so that no handler can take another for the reader.
 func asUser(r *http.Request, id string) (*http.Request, error) {
-	params, err := parameters(r)
+	params, err := web.Parameters(r)
 	if err != nil {
 		return nil, err
 	}

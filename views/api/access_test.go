@@ -25,6 +25,9 @@ import (
 
 	"github.com/go-jose/go-jose/v4"
 	"github.com/stretchr/testify/require"
+
+	"github.com/freshetfeed/freshet/topology/app"
+	"github.com/freshetfeed/freshet/topology/app/web"
 )
 
 const secret = "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
@@ -53,7 +56,8 @@ func hs256(changes claims) string { return sign(jose.HS256, []byte(secret), chan
 
 // behind returns an API with a route that answers with its reader.
 func behind(gate *Gate) *API {
-	a := New(nil, nil, nil, gate, Instance{Ready: func() bool { return true }, Draining: func() bool { return false }}, quiet)
+	a := &API{&app.Generation{Router: web.NewRouter(web.Config{Guard: gate, Log: quiet})}, &Feed{Gate: gate}}
+	a.AddRoutes()
 	a.HandleRead("/reader", func(w http.ResponseWriter, r *http.Request) error {
 		_, err := io.WriteString(w, Reader(r))
 		return err
@@ -121,10 +125,10 @@ func TestTheReaderOfATokenIsItsSubject(t *testing.T) {
 	for _, query := range []string{"", "userId=", "userId=https://a/b?c%26userId=heron"} {
 		require.Equal(t, id, expect(t, a, http.StatusOK, "/reader?"+query, token).Body.String())
 	}
-	for _, query := range []string{"userId=heron", "user%49d=heron"} {
+	for _, query := range []string{"userId=heron", "userId=&userId=heron", "user%49d=heron"} {
 		expect(t, a, http.StatusForbidden, "/reader?"+query, token)
 	}
-	for _, query := range []string{"a;userId=heron", "userid=heron", "userId=&userId=heron"} {
+	for _, query := range []string{"a;userId=heron", "userid=heron", "userId=&userId="} {
 		expect(t, a, http.StatusBadRequest, "/reader?"+query, token)
 	}
 	require.Equal(t, "heron", expect(t, a, http.StatusOK, "/reader?userId=heron", "read").Body.String())
@@ -146,8 +150,8 @@ func (i *issuer) RoundTrip(*http.Request) (*http.Response, error) {
 
 func (i *issuer) trustedBy(t testing.TB, log *slog.Logger) *API {
 	a := gated(t, Policy{Tokens: TokenPolicy{Secret: secret}})
-	a.gate.tokens.algorithms, a.gate.tokens.source = publicAlgorithms, newKeySource("https://issuer.invalid/keys?hunter2", log)
-	a.gate.tokens.source.client.Transport = i
+	a.Gate.tokens.algorithms, a.Gate.tokens.source = publicAlgorithms, newKeySource("https://issuer.invalid/keys?hunter2", log)
+	a.Gate.tokens.source.client.Transport = i
 	return a
 }
 
@@ -232,7 +236,7 @@ func TestEachCallerHasItsOwnRate(t *testing.T) {
 			expect(t, a, http.StatusOK, "/reader", hs256(claims{"jti": rand.Text()}))
 		}
 		require.Equal(t, "1", expect(t, a, http.StatusTooManyRequests, "/reader", hs256(nil)).Header().Get("Retry-After"))
-		expect(t, behind(a.gate), http.StatusTooManyRequests, "/reader", hs256(nil))
+		expect(t, behind(a.Gate), http.StatusTooManyRequests, "/reader", hs256(nil))
 		expect(t, a, http.StatusOK, "/reader", hs256(claims{"sub": "read"}))
 
 		expect(t, a, http.StatusOK, "/reader", "read")
@@ -244,9 +248,9 @@ func TestEachCallerHasItsOwnRate(t *testing.T) {
 			expect(t, a, http.StatusOK, "/reader", "service")
 		}
 		for i := range maxCallers + 100 {
-			require.NoError(t, a.gate.limits.take(nil, caller{EndUser, fmt.Sprint(i)}))
+			require.NoError(t, a.Gate.limits.take(nil, caller{EndUser, fmt.Sprint(i)}))
 		}
-		require.Equal(t, maxCallers, a.gate.limits.buckets.Len())
+		require.Equal(t, maxCallers, a.Gate.limits.buckets.Len())
 	})
 }
 
@@ -277,30 +281,32 @@ func TestTheObserverSeesPatternsAndNeverPaths(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		a := gated(t, Policy{})
 		a.Handle(http.MethodGet, "/broken", func(http.ResponseWriter, *http.Request) error { time.Sleep(time.Second); panic(http.ErrAbortHandler) })
-		var seen []Finished
-		a.Observe(func(f Finished) { seen = append(seen, f) })
+		var seen []web.Finished
+		a.Observe(func(f web.Finished) { seen = append(seen, f) })
 		expect(t, a, http.StatusOK, "/reader", "read")
 		expect(t, a, http.StatusUnauthorized, "/users/otter/followers", "")
 		expect(t, a, http.StatusNotFound, "/otter", "read")
 		require.Panics(t, func() { expect(t, a, 0, "/broken", "service") })
-		require.Equal(t, []Finished{{"GET", "/reader", 200, 0}, {"GET", "/users/{id:.+}/followers", 401, 0}, {"", "", 404, 0}, {"GET", "/broken", 500, time.Second}}, seen)
+		require.Equal(t, []web.Finished{
+			{Method: "GET", Path: "/reader", Status: 200}, {Method: "GET", Path: "/users/{id:.+}/followers", Status: 401}, {Status: 404},
+			{Method: "GET", Path: "/broken", Status: 500, Took: time.Second},
+		}, seen)
 	})
 }
 
 func BenchmarkGuard(b *testing.B) {
 	private, public := ecPair("ec")
 	a, token := (&issuer{keys: []any{public}}).trustedBy(b, quiet), sign(jose.ES256, private, nil)
-	a.gate.limits.rates = map[Role]float64{EndUser: 1e9}
-	guarded := a.gate.guard(endpoint{Read, onlyDeclared(PageParameters()), func(http.ResponseWriter, *http.Request) error { return nil }})
+	a.Gate.limits.rates = map[Role]float64{EndUser: 1e9}
 	for _, c := range []struct{ name, key string }{{"key", "service"}, {"token", token}, {"new token", token}} {
 		b.Run(c.name, func(b *testing.B) {
 			request := httptest.NewRequestWithContext(b.Context(), http.MethodGet, "/reader?limit=20", nil)
 			request.Header.Set("Authorization", "Bearer "+c.key)
 			for b.Loop() {
 				if c.name == "new token" {
-					a.gate.tokens.verified.Purge()
+					a.Gate.tokens.verified.Purge()
 				}
-				if err := guarded(nil, request); err != nil {
+				if _, err := a.Gate.Admit(nil, request, Read); err != nil {
 					b.Fatal(err)
 				}
 			}

@@ -1,197 +1,112 @@
-// Package api is the thin HTTP layer over package views and the inbox.
+// Package api is the thin HTTP layer over package views and the inbox, and what a feature of the feed is given. It imports no
+// feature.
 package api
 
 import (
-	"io"
-	"log/slog"
+	"context"
+	"errors"
 	"net/http"
 	"slices"
-	"strings"
 
-	"github.com/gorilla/mux"
-
+	"github.com/freshetfeed/freshet/codecs"
+	"github.com/freshetfeed/freshet/processors"
 	"github.com/freshetfeed/freshet/topology"
+	"github.com/freshetfeed/freshet/topology/app"
 	"github.com/freshetfeed/freshet/views"
-	"github.com/freshetfeed/freshet/views/recommend"
 )
 
-// API is the HTTP handler.
+// Feature is one part of the feed's server, built in or a program's own. See [app.FeatureOf] for its fields.
+type Feature = app.FeatureOf[*API]
+
+// API is one generation of the feed, as one feature sees it. Its Host is the running topology, and its Handle, HandlePublic
+// and [API.HandleRead] add routes.
 type API struct {
-	// Host is the running topology, for views and for publishing.
-	Host topology.Host
-	// Feeds answers reads and has the visibility check.
+	*app.Generation
+	*Feed
+}
+
+// Feed is what the features of one generation share.
+type Feed struct {
+	// Feeds answers reads and has the visibility check. It is nil during a feature's Prepare.
 	Feeds *views.Feeds
+	// Stores has Redis and the search index.
+	Stores processors.Config
+	Gate   *Gate
+	// Region is set if there are two.
+	Region *Region
 
-	reco     *recommend.Engine
-	router   *mux.Router
-	plain    map[string]http.Handler // the GETs without variables, which need not wait for the router's patterns
-	routes   []Route
-	gate     *Gate
-	observer func(Finished)
-	log      *slog.Logger
-	instance Instance
-	clock    receiptClock
-	// extending is set while an extension adds its routes.
-	extending bool
+	clock receiptClock
 }
 
-// Handler answers a request or returns an error, which is then sent as a problem document: a [Problem] as it is, and
-// any other as 503.
-type Handler func(w http.ResponseWriter, r *http.Request) error
-
-// Route is a registered route. A GET also answers HEAD.
-type Route struct {
-	Method string
-	// Path is a gorilla/mux pattern.
-	Path   string
-	Access Access
-	// Parameters are the query parameters that it has declared.
-	Parameters []string
+// Region is what features know of the region that they run in.
+type Region struct {
+	Name string
+	// CatchUp returns once all that the peer has mirrored so far is in this region's own topics. It returns the copy of the
+	// peer's delivery log too.
+	CatchUp func(ctx context.Context) (topology.Host, *topology.Stream[codecs.Event], error)
 }
 
-// New returns the standard routes behind a gate.
-func New(host topology.Host, graph *topology.Topology, feeds *views.Feeds, gate *Gate, instance Instance, log *slog.Logger) *API {
-	a := &API{Host: host, Feeds: feeds, router: mux.NewRouter(), plain: map[string]http.Handler{}, gate: gate, instance: instance, log: log}
-	a.router.UseEncodedPath().SkipClean(true) // An id in a path may be a URL.
-	a.router.NotFoundHandler = a.serve(Route{}, endpoint{access: known, handler: refuse(http.StatusNotFound, "there is no such route")})
-	a.router.MethodNotAllowedHandler = a.serve(Route{}, endpoint{access: known, handler: refuse(http.StatusMethodNotAllowed, "the route does not take this method")})
+var feedSlot app.Slot[*Feed]
 
+// Attach makes a generation that of a feed. The first feature calls it.
+func Attach(g *app.Generation, feed *Feed) *API {
+	feedSlot.Set(g, feed)
+	return Of(g)
+}
+
+// Of returns a generation with its feed.
+func Of(g *app.Generation) *API { return &API{g, feedSlot.Get(g)} }
+
+// Adapt returns a feature of the feed as one of its job. A route that the feature's Routes adds without declaring any query
+// parameter takes any but a misspelt userId.
+func Adapt(feature Feature) app.Feature {
+	if routes := feature.Routes; routes != nil {
+		feature.Routes = func(a *API) error { return a.addLeniently(routes) }
+	}
+	return app.Adapt(feature, Of)
+}
+
+func (a *API) addLeniently(addRoutes func(*API) error) error {
+	a.Undeclared = readerSpeltRight
+	return addRoutes(a)
+}
+
+// AddRoutes adds the routes of events, timelines, profiles and posts.
+func (a *API) AddRoutes() {
 	a.HandleRead("/feed/timeline", a.timeline, PageParameters("since")...)
 	a.HandleRead("/feed/profile", a.profile, PageParameters("actorId")...)
 	a.addPostRoutes()
 	a.Handle(http.MethodGet, "/admin/export", a.export, "actorId")
-	a.route(http.MethodPost, "/events", Ingest, a.postEvents, "wait", "lane")
-	a.HandleAlways(http.MethodPost, "/admin/sync", a.sync)
-	a.HandleAlways(http.MethodGet, "/admin/topology", describe(graph), "format")
-	a.route(http.MethodGet, "/healthz", Public, status("ok"))
-	a.HandlePublic(http.MethodGet, "/readyz", func(w http.ResponseWriter, r *http.Request) error {
-		if instance.Draining() {
-			return Problem{Status: http.StatusServiceUnavailable, Detail: "the instance is stopping"}
-		}
-		return status("ready")(w, r)
-	})
-	return a
+	a.Add(Route{Method: http.MethodPost, Path: "/events", Access: Ingest, Parameters: []string{"wait", "lane"}}, a.postEvents)
 }
 
-// Handle adds a route that needs the service key, and answers 503 while state is being restored. The path is a
-// gorilla/mux pattern; [PathValue] reads its variables.
-//
-// params are the names of its query parameters. A request with any other is refused with 400, and so is one that gives a
-// parameter twice unless that is [Repeated]. An extension's route that declares none takes any but a misspelt userId.
-func (a *API) Handle(method, path string, handler Handler, params ...string) {
-	a.route(method, path, Service, a.whenReady(handler), params...)
-}
-
-// HandleRead is [API.Handle] for a GET that the read key and end users' tokens may call too. The handler must show only
-// what the request's [Reader] may see. The route takes userId whether or not params has it.
+// HandleRead adds a GET that the read key and end users' tokens may call too. The handler must show only what the request's
+// [Reader] may see. The route takes userId whether or not params has it.
 func (a *API) HandleRead(path string, handler Handler, params ...string) {
-	a.route(http.MethodGet, path, Read, a.whenReady(handler), params...)
+	takesAny := len(params) == 0 && a.Undeclared != nil
+	if !takesAny && !slices.Contains(params, readerParameter) && !slices.Contains(params, Repeated(readerParameter)) {
+		params = append(slices.Clip(params), readerParameter)
+	}
+	a.Add(Route{Method: http.MethodGet, Path: path, Access: Read, Parameters: params}, a.WhenReady(handler))
 }
 
-// HandlePublic is [API.Handle] for a route that anyone may call.
-func (a *API) HandlePublic(method, path string, handler Handler, params ...string) {
-	a.route(method, path, Public, a.whenReady(handler), params...)
+// RecallSource is a way of finding posts to recommend. Package recommend has the type that implements it.
+type RecallSource interface {
+	AddTo(a *API) error
 }
 
-// Extend has an extension add its routes. The server calls it before the API serves.
-func (a *API) Extend(addRoutes func(*API) error) error {
-	a.extending = true
-	defer func() { a.extending = false }()
-	return addRoutes(a)
-}
+// AddRecallSource gives recommendations one more way of finding posts. Call it from an extension's Routes.
+func (a *API) AddRecallSource(source RecallSource) error { return source.AddTo(a) }
 
-// Routes lists the routes in the order in which they were added.
-func (a *API) Routes() []Route { return slices.Clone(a.routes) }
-
-func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if handler := a.plain[r.URL.EscapedPath()]; handler != nil && r.Method == http.MethodGet {
-		handler.ServeHTTP(w, r)
-	} else {
-		a.router.ServeHTTP(w, r)
+// StatusOf returns the HTTP status of an error of package views, or 0.
+func StatusOf(err error) int {
+	switch {
+	case errors.As(err, new(views.BadQuery)):
+		return http.StatusBadRequest
+	case errors.Is(err, views.ErrNotFound):
+		return http.StatusNotFound
+	case errors.Is(err, views.ErrCursorExpired):
+		return http.StatusGone
 	}
-}
-
-// route is the one way to add a route, so that none can lack an access or a rule for its query.
-func (a *API) route(method, path string, access Access, answer Handler, params ...string) {
-	undeclared := a.extending && len(params) == 0
-	route := Route{method, path, access, slices.Clone(params)}
-	if access == Read && !undeclared && !slices.Contains(params, readerParameter) && !slices.Contains(params, Repeated(readerParameter)) {
-		route.Parameters = append(route.Parameters, readerParameter)
-	}
-	e := endpoint{access, onlyDeclared(route.Parameters), answer}
-	if undeclared {
-		e.query = readerSpeltRight
-	}
-	if a.instance.AdminOnly && (access == Read || access == Ingest) {
-		e.handler = refuse(http.StatusMisdirectedRequest, "this instance does not have the role api")
-	}
-	methods := []string{method}
-	if method == http.MethodGet {
-		methods = append(methods, http.MethodHead)
-	}
-	a.routes = append(a.routes, route)
-	handler := a.serve(route, e)
-	if a.router.Handle(path, handler).Methods(methods...); method == http.MethodGet && !strings.Contains(path, "{") && a.plain[path] == nil {
-		a.plain[path] = handler
-	}
-}
-
-func (a *API) serve(route Route, e endpoint) http.Handler {
-	handler := a.gate.guard(e)
-	var answer http.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("X-Content-Type-Options", "nosniff")
-		w.Header().Set("Cache-Control", "no-store")
-		if err := handler(w, r); err != nil {
-			a.sendProblem(w, r, err)
-		}
-	})
-	if a.gate.cors != nil {
-		answer = a.gate.cors.Handler(answer) // It answers a preflight itself, since that carries no key.
-	}
-	return a.observed(route, answer)
-}
-
-func (a *API) whenReady(handler Handler) Handler {
-	return func(w http.ResponseWriter, r *http.Request) error {
-		if !a.instance.Ready() {
-			return Problem{Status: http.StatusServiceUnavailable, Detail: "state is being restored"}
-		}
-		return handler(w, r)
-	}
-}
-
-func refuse(status int, detail string) Handler {
-	return func(http.ResponseWriter, *http.Request) error { return Problem{Status: status, Detail: detail} }
-}
-
-func status(word string) Handler {
-	return func(w http.ResponseWriter, _ *http.Request) error {
-		return WriteJSON(w, http.StatusOK, map[string]string{"status": word})
-	}
-}
-
-func (a *API) sync(w http.ResponseWriter, r *http.Request) error {
-	if err := a.instance.Sync(r.Context(), false); err != nil {
-		return err
-	}
-	return status("synced")(w, r)
-}
-
-func describe(graph *topology.Topology) Handler {
-	return func(w http.ResponseWriter, r *http.Request) error {
-		var text string
-		switch r.URL.Query().Get("format") {
-		case "json":
-			return WriteJSON(w, http.StatusOK, graph.Nodes())
-		case "mermaid":
-			text = graph.Mermaid()
-		case "text", "":
-			text = graph.String()
-		default:
-			return badRequest("format must be text, mermaid or json")
-		}
-		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-		_, _ = io.WriteString(w, text)
-		return nil
-	}
+	return 0
 }

@@ -28,7 +28,7 @@ func (b *backlog) add(bytes int64) {
 
 // wait returns at once while the backlog is under its limit, and otherwise after a sync. A sync that fails or takes too
 // long clears the backlog too, since events must be accepted while a store is down or a processor is stuck.
-func (b *backlog) wait(ctx context.Context, sync func(ctx context.Context, foreground bool) error) error {
+func (b *backlog) wait(ctx context.Context, sync func(context.Context) error) error {
 	b.mu.Lock()
 	written, unfinished := b.written, b.written-b.finished
 	b.mu.Unlock()
@@ -37,7 +37,7 @@ func (b *backlog) wait(ctx context.Context, sync func(ctx context.Context, foreg
 	}
 	brief, cancel := context.WithTimeout(ctx, longestCatchUp)
 	defer cancel()
-	_ = sync(brief, true)
+	_ = sync(brief)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}

@@ -14,6 +14,8 @@ import (
 	"github.com/freshetfeed/freshet/codecs/activitystreams"
 	"github.com/freshetfeed/freshet/processors/ingest"
 	"github.com/freshetfeed/freshet/topology"
+	"github.com/freshetfeed/freshet/topology/app"
+	"github.com/freshetfeed/freshet/topology/app/web"
 )
 
 const (
@@ -46,7 +48,7 @@ func (a *API) postEvents(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	params, err := parameters(r)
+	params, err := web.Parameters(r)
 	if err != nil {
 		return err
 	}
@@ -60,7 +62,7 @@ func (a *API) postEvents(w http.ResponseWriter, r *http.Request) error {
 		return Problem{Status: http.StatusBadRequest, Detail: "lane must be live or bulk"}
 	}
 	var request eventsRequest
-	err = a.gate.intake.withBody(w, r, bulk, func(body []byte) (err error) {
+	err = a.Gate.intake.withBody(w, r, bulk, func(body []byte) (err error) {
 		request, err = parseRequest(body, r.Header, admin)
 		if err != nil {
 			return err
@@ -74,8 +76,8 @@ func (a *API) postEvents(w http.ResponseWriter, r *http.Request) error {
 	}
 	status := http.StatusAccepted
 	if wait {
-		if err := a.instance.Sync(r.Context(), own && !request.hasViews); err != nil { // Views may be in the slow lane.
-			a.log.Warn("answering 503", "path", r.URL.Path, "error", err)
+		if err := a.Instance.Sync(r.Context(), request.scope(own)); err != nil {
+			a.Log.Warn("answering 503", "path", r.URL.Path, "error", err)
 			return Problem{Status: http.StatusServiceUnavailable, Detail: "the events are stored, but cannot be shown yet: a dependency is not answering"}
 		}
 		status = http.StatusOK
@@ -83,16 +85,21 @@ func (a *API) postEvents(w http.ResponseWriter, r *http.Request) error {
 	return WriteJSON(w, status, request.receipt)
 }
 
+// live returns the generation that takes events now. A request may outlast its own.
+func (a *API) live() *API { return Of(a.Instance.Live()) }
+
+func (a *API) syncForeground(ctx context.Context) error { return a.Instance.Sync(ctx, app.Foreground) }
+
 // publish writes a request's records, a few at a time. Those that have to wait count as received when they are written.
 func (a *API) publish(ctx context.Context, parcels []parcel, bulk bool) error {
 	if !bulk {
 		ctx = context.WithoutCancel(ctx) // A client that leaves must not cut its request in two.
 	}
-	unfinished := &a.gate.intake.backlog
+	unfinished := &a.Gate.intake.backlog
 	small := bytesOf(parcels) <= smallBodyBytes
 	for len(parcels) > 0 {
 		if !small {
-			err := unfinished.wait(ctx, a.instance.Sync)
+			err := unfinished.wait(ctx, a.syncForeground)
 			if err != nil {
 				return err
 			}
@@ -114,7 +121,7 @@ func (a *API) publish(ctx context.Context, parcels []parcel, bulk bool) error {
 
 // pace returns the first parcels that may be written now. A bulk request waits until the slow lane has room for one.
 func (a *API) pace(ctx context.Context, parcels []parcel, bulk bool) ([]parcel, error) {
-	_, lane := a.instance.Inbox()
+	lane := a.live().Stores.Lane
 	if !bulk {
 		lane.Overtake()
 		return parcels, nil
@@ -141,8 +148,7 @@ func (a *API) write(ctx context.Context, parcels []parcel, bulk bool) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, publishTimeout)
 	defer cancel()
-	host, _ := a.instance.Inbox()
-	return ingest.Inbox.Publish(ctx, host, records...)
+	return ingest.Inbox.Publish(ctx, a.live().Host, records...)
 }
 
 func bytesOf(parcels []parcel) (total int64) {
@@ -169,6 +175,17 @@ type eventsRequest struct {
 	receipt
 	parcels  []parcel
 	hasViews bool
+}
+
+// scope returns what a request waits for. With wait=own that is only what reads need to show its events.
+func (r *eventsRequest) scope(own bool) app.Scope {
+	switch {
+	case !own:
+		return app.Everything
+	case r.hasViews: // They may be in the slow lane.
+		return app.Essential
+	}
+	return app.Foreground
 }
 
 // parseRequest validates a body and packs its events.
@@ -222,5 +239,9 @@ func parcelHeaders(request http.Header, key string, firstEvent int) (headers []t
 }
 
 func noneStored(status int, why codecs.Invalids) Problem {
-	return Problem{Status: status, Detail: fmt.Sprintf("no event was stored: event %d: %v", why[0].Index, why[0]), Errors: why}
+	problem := Problem{Status: status, Detail: fmt.Sprintf("no event was stored: event %d: %v", why[0].Index, why[0])}
+	for _, invalid := range why {
+		problem.Errors = append(problem.Errors, web.Invalid(invalid))
+	}
+	return problem
 }

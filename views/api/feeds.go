@@ -9,11 +9,12 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/freshetfeed/freshet/topology/app/web"
 	"github.com/freshetfeed/freshet/views"
 )
 
-// readTimeout turns a service that has gone silent into a 503.
-const readTimeout = 30 * time.Second
+// ReadTimeout turns a service that has gone silent into a 503.
+const ReadTimeout = 30 * time.Second
 
 func (a *API) timeline(w http.ResponseWriter, r *http.Request) error {
 	return servePage(w, r, (*views.Entry).AppendAsRead, func(ctx context.Context, _ url.Values, q views.Query) (views.Page, error) {
@@ -39,15 +40,15 @@ var scratches = sync.Pool{New: func() any { return new(scratch) }}
 type spelling func(*views.Entry, []byte) []byte
 
 func servePage(w http.ResponseWriter, r *http.Request, spell spelling, read func(context.Context, url.Values, views.Query) (views.Page, error)) error {
-	params, err := parameters(r)
+	params, err := web.Parameters(r)
 	if err != nil {
 		return err
 	}
 	q := views.Query{Reader: params.Get("userId"), Cursor: params.Get("cursor"), Since: params.Get("since")}
-	if q.Limit, err = countParameter(params, "limit", views.MaxLimit); err != nil {
+	if q.Limit, err = web.CountParameter(params, "limit", views.MaxLimit); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), readTimeout)
+	ctx, cancel := context.WithTimeout(r.Context(), ReadTimeout)
 	defer cancel()
 	room := scratches.Get().(*scratch)
 	defer scratches.Put(room)
@@ -57,7 +58,7 @@ func servePage(w http.ResponseWriter, r *http.Request, spell spelling, read func
 		return err
 	}
 	room.text = appendPage(room.text[:0], page, spell)
-	sendAtOnce(w, r, room.text)
+	web.SendJSON(w, room.text)
 	return nil
 }
 
@@ -69,8 +70,8 @@ func PageHandler(read func(ctx context.Context, params url.Values, q views.Query
 	}
 }
 
-// asRead is [PageHandler] for a feed that does not change its entries.
-func asRead(read func(ctx context.Context, params url.Values, q views.Query) (views.Page, error)) Handler {
+// UnchangedPageHandler is a quicker [PageHandler], for a feed that does not change its entries.
+func UnchangedPageHandler(read func(ctx context.Context, params url.Values, q views.Query) (views.Page, error)) Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		return servePage(w, r, (*views.Entry).AppendAsRead, read)
 	}

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/freshetfeed/freshet/codecs"
+	"github.com/freshetfeed/freshet/topology/app/web"
 )
 
 const (
@@ -107,7 +108,7 @@ func (in *intake) withBody(w http.ResponseWriter, r *http.Request, bulk bool, us
 
 	if !whole {
 		body.Grow(int(length) - body.Len() + bytes.MinRead)
-		_, err = body.ReadFrom(steadyReader{source, http.NewResponseController(w), time.Now().Add(slowestClient)})
+		_, err = body.ReadFrom(steadyReader{source, http.NewResponseController(w), time.Now().Add(web.SlowestClient)})
 		if err != nil {
 			return unreadable(err)
 		}
@@ -122,7 +123,7 @@ func unreadable(err error) error {
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return Problem{Status: http.StatusRequestTimeout, Detail: "no event was stored: the body came too slowly"}
 	}
-	return badRequest("could not read the body: %v", err)
+	return web.BadRequest("could not read the body: %v", err)
 }
 
 // steadyReader reads a body that must never stall, and must have ended by a deadline.

@@ -196,7 +196,7 @@ func TestAFullBacklogWaitsForOneSyncWhateverItsOutcome(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				b, syncs, began := backlog{limit: 100}, 0, time.Now()
 				for range 8 {
-					require.NoError(t, b.wait(t.Context(), func(ctx context.Context, _ bool) error { syncs++; return c.sync(ctx) }))
+					require.NoError(t, b.wait(t.Context(), func(ctx context.Context) error { syncs++; return c.sync(ctx) }))
 					b.add(40)
 				}
 				require.Equal(t, 2, syncs)

@@ -15,13 +15,13 @@ func extended(t *testing.T) *API {
 		_, err := io.WriteString(w, r.URL.RawQuery)
 		return err
 	}
-	require.NoError(t, a.Extend(func(app *API) error {
+	a.Handle(http.MethodGet, "/built-in", echo)
+	require.NoError(t, a.addLeniently(func(app *API) error {
 		app.HandleRead("/declared", echo, "order", Repeated("tag"))
 		app.HandleRead("/undeclared", echo)
 		app.HandlePublic(http.MethodGet, "/open", echo, "order")
 		return nil
 	}))
-	a.Handle(http.MethodGet, "/built-in", echo)
 	return a
 }
 
@@ -31,16 +31,15 @@ func TestARouteTakesOnlyTheParametersThatItDeclares(t *testing.T) {
 		require.Equal(t, query, expect(t, a, http.StatusOK, "/declared?"+query, "service").Body.String())
 	}
 	for path, cause := range map[string]string{
-		"/declared?user_id=otter":           `\"user_id\" is not a query parameter of this route, which takes order, tag, userId`,
-		"/declared?Order=new":               `\"Order\" is not`,
-		"/declared?tag...=a":                `\"tag...\" is not`,
-		"/declared?=a":                      `\"\" is not`,
-		"/declared?order=new&order=new":     "order is given 2 times, but takes one value",
-		"/declared?userId=&user%49d=heron":  "userId is given 2 times",
-		"/declared?order=new;userId=otter":  "malformed query string",
-		"/open?userId=otter":                "which takes order",
-		"/built-in?order=new":               "which takes none",
-		"/admin/topology?format=postscript": "format must be",
+		"/declared?user_id=otter":          `\"user_id\" is not a query parameter of this route, which takes order, tag, userId`,
+		"/declared?Order=new":              `\"Order\" is not`,
+		"/declared?tag...=a":               `\"tag...\" is not`,
+		"/declared?=a":                     `\"\" is not`,
+		"/declared?order=new&order=new":    "order is given 2 times, but takes one value",
+		"/declared?userId=&user%49d=heron": "userId is given 2 times",
+		"/declared?order=new;userId=otter": "malformed query string",
+		"/open?userId=otter":               "which takes order",
+		"/built-in?order=new":              "which takes none",
 	} {
 		require.Contains(t, expect(t, a, http.StatusBadRequest, path, "service").Body.String(), cause)
 	}

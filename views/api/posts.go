@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 
+	"github.com/freshetfeed/freshet/topology/app/web"
 	"github.com/freshetfeed/freshet/views"
 )
 
@@ -17,7 +18,7 @@ func (a *API) addPostRoutes() {
 		})
 	}, PageParameters()...)
 	a.HandleRead("/posts/{id:.+}", func(w http.ResponseWriter, r *http.Request) error {
-		params, err := parameters(r)
+		params, err := web.Parameters(r)
 		if err != nil {
 			return err
 		}
@@ -25,7 +26,7 @@ func (a *API) addPostRoutes() {
 		if err != nil {
 			return err
 		}
-		send(w, http.StatusOK, "application/json", entry.AppendJSON(nil))
+		web.SendJSON(w, entry.AppendJSON(nil))
 		return nil
 	})
 	a.HandleRead("/users/{id:.+}/followers", accountList(a.Feeds.Followers), PageParameters()...)
@@ -38,7 +39,7 @@ func accountList(read func(account string, q views.Query) (views.AccountPage, er
 		UserID string `json:"userId"`
 	}
 	return func(w http.ResponseWriter, r *http.Request) error {
-		params, err := parameters(r)
+		params, err := web.Parameters(r)
 		if err != nil {
 			return err
 		}
@@ -47,7 +48,7 @@ func accountList(read func(account string, q views.Query) (views.AccountPage, er
 			return err
 		}
 		q := views.Query{Reader: params.Get("userId"), Cursor: params.Get("cursor")}
-		if q.Limit, err = countParameter(params, "limit", views.MaxLimit); err != nil {
+		if q.Limit, err = web.CountParameter(params, "limit", views.MaxLimit); err != nil {
 			return err
 		}
 		page, err := read(id, q)
@@ -72,7 +73,7 @@ func accountList(read func(account string, q views.Query) (views.AccountPage, er
 func (a *API) export(w http.ResponseWriter, r *http.Request) error {
 	params := r.URL.Query()
 	if params.Has("actorId") && params.Get("actorId") == "" {
-		return badRequest("actorId is empty: name an account, or leave the parameter out to export everyone's events")
+		return web.BadRequest("actorId is empty: name an account, or leave the parameter out to export everyone's events")
 	}
 	w.Header().Set("Content-Type", "application/jsonl")
 	out, begun := bufio.NewWriterSize(w, 64<<10), false
@@ -80,7 +81,7 @@ func (a *API) export(w http.ResponseWriter, r *http.Request) error {
 		if err != nil && !begun {
 			return err
 		} else if err != nil {
-			a.log.Warn("export cut short", "error", err)
+			a.Log.Warn("export cut short", "error", err)
 			panic(http.ErrAbortHandler) // It breaks the connection, so that the client cannot take a part for the whole.
 		}
 		begun = true

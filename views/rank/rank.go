@@ -66,7 +66,7 @@ func Open(ctx context.Context, host topology.Host, feeds *views.Feeds, settings 
 	if err != nil {
 		return nil, err
 	}
-	l.state, err = hot.Open(ctx, host, settings, redis, log)
+	l.state, err = hot.Open(ctx, host, feeds.Sync, settings, redis, log)
 	if err != nil {
 		return nil, err
 	}

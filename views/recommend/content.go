@@ -6,9 +6,9 @@ import (
 	"sync"
 
 	"github.com/freshetfeed/freshet/codecs"
-	"github.com/freshetfeed/freshet/internal/similar"
-	"github.com/freshetfeed/freshet/internal/top"
 	"github.com/freshetfeed/freshet/processors/reco"
+	"github.com/freshetfeed/freshet/processors/reco/similar"
+	"github.com/freshetfeed/freshet/processors/reco/top"
 )
 
 // reranked is how many of the posts that are nearest by sketch are compared exactly.

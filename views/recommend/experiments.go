@@ -49,7 +49,7 @@ func (e *Engine) Experiments(ctx context.Context) ([]Result, error) {
 		return nil, err
 	}
 	variants, sums := slices.Clone(e.variants), map[string]reco.Sums{}
-	err := e.tallies.Scan("", "", func(key string, sum reco.Sums) bool {
+	err := e.sums.Scan("", "", func(key string, sum reco.Sums) bool {
 		name, _, _ := strings.Cut(key, "\x00")
 		if !slices.ContainsFunc(variants, func(v Variant) bool { return v.Name == name }) {
 			variants = append(variants, Variant{Name: name})

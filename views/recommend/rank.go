@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/freshetfeed/freshet/codecs"
-	"github.com/freshetfeed/freshet/internal/top"
 	"github.com/freshetfeed/freshet/processors/reco"
+	"github.com/freshetfeed/freshet/processors/reco/top"
 	"github.com/freshetfeed/freshet/views"
 )
 
@@ -154,7 +154,7 @@ func (e *Engine) risk(c *candidate) (float64, error) {
 	rejecters, err := e.rejecters.Get(reco.KeyOf(c.author).Row())
 	driven := 0.0
 	for _, rejecter := range rejecters {
-		history, err := e.marks.Get(codecs.Pair(rejecter.ID, c.Ref.PostID))
+		history, err := e.histories.Get(codecs.Pair(rejecter.ID, c.Ref.PostID))
 		if err != nil {
 			return 0, err
 		}

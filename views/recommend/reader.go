@@ -4,9 +4,9 @@ import (
 	"sync"
 
 	"github.com/freshetfeed/freshet/codecs"
-	"github.com/freshetfeed/freshet/internal/top"
 	"github.com/freshetfeed/freshet/processors/graph"
 	"github.com/freshetfeed/freshet/processors/reco"
+	"github.com/freshetfeed/freshet/processors/reco/top"
 )
 
 const (

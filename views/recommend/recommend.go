@@ -43,13 +43,13 @@ type Engine struct {
 	exposed  exposures
 
 	ties                             *topology.View[graph.Tie]
-	marks                            *topology.View[reco.History]
+	histories                        *topology.View[reco.History]
 	likes, likers, authored          *topology.View[reco.Recent[reco.Key]]
 	lengths, likeCounts, journalEnds *topology.View[int64]
 	rejecters                        *topology.View[reco.Accounts]
 	cards                            *topology.View[reco.Card]
 	journal                          *topology.View[reco.Entry]
-	tallies                          *topology.View[reco.Sums]
+	sums                             *topology.View[reco.Sums]
 }
 
 // Open returns the recommendations of a topology that has [reco.Parts].
@@ -57,7 +57,7 @@ func Open(ctx context.Context, host topology.Host, feeds *views.Feeds, settings 
 	e := &Engine{feeds: feeds, host: host, log: log, sources: slices.Clone(standard), variants: settings.resolved()}
 	errs := [13]error{settings.Check()}
 	e.ties, errs[1] = graph.Ties.View(host)
-	e.marks, errs[2] = reco.Histories.View(host)
+	e.histories, errs[2] = reco.Histories.View(host)
 	e.likes, errs[3] = reco.Likes.View(host)
 	e.likers, errs[4] = reco.Likers.View(host)
 	e.authored, errs[5] = reco.Authored.View(host)
@@ -66,7 +66,7 @@ func Open(ctx context.Context, host topology.Host, feeds *views.Feeds, settings 
 	e.rejecters, errs[8] = reco.Rejecters.View(host)
 	e.cards, errs[9] = reco.Cards.View(host)
 	e.journal, errs[10] = reco.Journal.View(host)
-	e.tallies, errs[11] = reco.VariantSums.View(host)
+	e.sums, errs[11] = reco.VariantSums.View(host)
 	e.lengths, errs[12] = reco.Lengths.View(host)
 	if err := errors.Join(errs[:]...); err != nil {
 		return nil, err
@@ -131,7 +131,7 @@ func (e *Engine) allowed(reader string, post *codecs.Event) (bool, error) {
 }
 
 func (e *Engine) seen(reader, postID string) (bool, error) {
-	mark, err := e.marks.Get(codecs.Pair(reader, postID))
-	_, seen := mark.Seen()
+	history, err := e.histories.Get(codecs.Pair(reader, postID))
+	_, seen := history.Seen()
 	return seen, err
 }

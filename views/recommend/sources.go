@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/freshetfeed/freshet/codecs"
-	"github.com/freshetfeed/freshet/internal/top"
 	"github.com/freshetfeed/freshet/processors/reco"
+	"github.com/freshetfeed/freshet/processors/reco/top"
 	"github.com/freshetfeed/freshet/views"
 )
 

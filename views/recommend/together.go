@@ -5,8 +5,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/freshetfeed/freshet/internal/top"
 	"github.com/freshetfeed/freshet/processors/reco"
+	"github.com/freshetfeed/freshet/processors/reco/top"
 )
 
 // The bounds on the work of one page, whatever the size of the data.

@@ -13,8 +13,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/freshetfeed/freshet/internal/measure"
-	"github.com/freshetfeed/freshet/internal/server"
 	"github.com/freshetfeed/freshet/topology"
+	"github.com/freshetfeed/freshet/topology/app"
 )
 
 // Lanes is the flags of the benchmark of slow lanes and rebuilds.
@@ -54,9 +54,9 @@ func (c *Lanes) Run(ctx context.Context) error {
 }
 
 func (s *side) rebuild() {
-	var asked server.Rebuild
+	var asked app.Rebuild
 	check(json.Unmarshal(s.call("/admin/rebuild", ""), &asked))
-	for status := new(server.Status); len(status.Instances) == 0 || status.Instances[0].Generation < asked.Generation; {
+	for status := new(app.Status); len(status.Instances) == 0 || status.Instances[0].Generation < asked.Generation; {
 		topology.Sleep(s.ctx, time.Second) // as the command does
 		check(json.Unmarshal(s.get("/admin/status"), status))
 	}

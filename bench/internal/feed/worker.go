@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"github.com/freshetfeed/freshet/codecs"
-	"github.com/freshetfeed/freshet/internal/cli"
 	"github.com/freshetfeed/freshet/internal/server"
 	"github.com/freshetfeed/freshet/processors"
 	"github.com/freshetfeed/freshet/processors/ingest"
@@ -80,7 +79,7 @@ func (s spec) options() server.Options {
 	if s.MemoryMB > 0 {
 		o.MemoryMB = s.MemoryMB
 	}
-	cli.TuneCollector(o)
+	o.LimitMemory()
 	return o
 }
 

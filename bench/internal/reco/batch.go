@@ -6,7 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/freshetfeed/freshet/internal/top"
+	"github.com/freshetfeed/freshet/processors/reco/top"
 )
 
 // depth is how many recommendations are judged.

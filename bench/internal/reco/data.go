@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"github.com/freshetfeed/freshet/internal/feedtest"
-	"github.com/freshetfeed/freshet/internal/top"
+	"github.com/freshetfeed/freshet/processors/reco/top"
 )
 
 type like struct {

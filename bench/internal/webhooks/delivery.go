@@ -24,11 +24,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/freshetfeed/freshet/codecs"
-	"github.com/freshetfeed/freshet/internal/courier"
 	"github.com/freshetfeed/freshet/internal/measure"
 	"github.com/freshetfeed/freshet/internal/server"
 	"github.com/freshetfeed/freshet/processors/webhooks"
 	"github.com/freshetfeed/freshet/topology"
+	"github.com/freshetfeed/freshet/views/delivery"
 )
 
 // bed is a server with one webhook, which has been sent some posts once.
@@ -149,12 +149,12 @@ func (b *bed) expect(ctx context.Context, requests int, work func() error) (meas
 
 // bare signs and posts the same bodies, which are made beforehand, and does nothing else.
 func (b *bed) bare(ctx context.Context, concurrency int, ratio string) measure.Side {
-	messages := make([]courier.Message, len(b.entries))
+	messages := make([]delivery.Message, len(b.entries))
 	for i, entry := range b.entries {
-		messages[i] = courier.Activity(entry)
+		messages[i] = delivery.Activity(entry)
 	}
 	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: concurrency}}
-	post := func(signer *standardwebhooks.Webhook, m courier.Message) error {
+	post := func(signer *standardwebhooks.Webhook, m delivery.Message) error {
 		now := time.Now()
 		signature, err := signer.Sign(m.ID, now, m.Body)
 		request, malformed := http.NewRequestWithContext(ctx, http.MethodPost, b.receiver.URL, bytes.NewReader(m.Body))

@@ -15,6 +15,8 @@ import (
 type Board struct {
 	// Changed gets a signal after each new fact.
 	Changed chan struct{}
+	// Format is the version of what the job derives.
+	Format string
 
 	runtime *topology.Runtime
 	mu      sync.Mutex
@@ -25,8 +27,8 @@ type Board struct {
 }
 
 // OpenBoard reads the control topic, and follows it from then on.
-func OpenBoard(ctx context.Context, runtime *topology.Runtime, log *slog.Logger) (*Board, error) {
-	b := &Board{Changed: make(chan struct{}, 1), runtime: runtime, facts: map[string]Fact{}}
+func OpenBoard(ctx context.Context, runtime *topology.Runtime, format string, log *slog.Logger) (*Board, error) {
+	b := &Board{Changed: make(chan struct{}, 1), Format: format, runtime: runtime, facts: map[string]Fact{}}
 	for r, err := range Topic.Read(ctx, runtime) {
 		if err := b.apply(r, err); err != nil {
 			return nil, err

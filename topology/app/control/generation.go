@@ -49,12 +49,12 @@ func (b *Board) Plan() Plan {
 
 // Build asks for a generation to be derived beside the live one.
 func (b *Board) Build(ctx context.Context, generation int) error {
-	return b.state(ctx, fmt.Sprint(buildingKey, generation), Fact{Value: Format, Count: generation, At: time.Now()})
+	return b.state(ctx, fmt.Sprint(buildingKey, generation), Fact{Value: b.Format, Count: generation, At: time.Now()})
 }
 
-// GoLive switches to a generation. Everything below an offset of the inbox is in the log.
+// GoLive switches to a generation. logged is an offset of the job's choice, below which that generation need not read its input.
 func (b *Board) GoLive(ctx context.Context, generation int, logged int64) error {
-	return b.state(ctx, fmt.Sprint(liveKey, generation), Fact{Value: Format, Count: generation, At: time.Now(), Offset: logged})
+	return b.state(ctx, fmt.Sprint(liveKey, generation), Fact{Value: b.Format, Count: generation, At: time.Now(), Offset: logged})
 }
 
 // Began returns when a generation was asked for, or the zero time for the first.

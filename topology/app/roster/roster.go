@@ -7,9 +7,9 @@
 // lapsed by then, so each instance either answers a sync or catches up before it serves again. No clocks are compared.
 //
 // An instance that knows of no other can serve while Kafka is down. Since Kafka may be down only for it, it needs a second
-// witness: every instance signs one key in Redis each second, and it keeps its lease while it finds its own name there. An
+// witness: every instance signs one key in another store each second, and it keeps its lease while it finds its own name there. An
 // instance that finds a name there which it does not hear waits for that lease to end before it reports a sync as done. One that
-// cannot reach the witness serves reads, but reports no sync.
+// cannot reach the witness serves reads, but reports no sync. A job without a witness is unready while Kafka is down.
 package roster
 
 import (
@@ -67,11 +67,11 @@ type Roster struct {
 	boot    string
 	started time.Time
 	until   atomic.Int64 // when readiness ends, or 0 while it has lapsed
+	term    atomic.Int64
 
 	mu        sync.Mutex
 	lease     time.Duration // its end, as far as beats have come back
 	good      time.Duration // the same, and as far as it was alone
-	lapses    int
 	joined    bool
 	next      int64
 	peers     map[string]peer
@@ -85,12 +85,16 @@ type Roster struct {
 	routines  sync.WaitGroup
 }
 
-// New returns a roster that can be given answers before it joins.
+// New returns a roster that can be given answers before it joins. The witness may be nil.
 func New(runtime *topology.Runtime, witness Witness) *Roster {
 	r := &Roster{
 		Name: runtime.Instance(), Lapsed: make(chan struct{}, 1), runtime: runtime, witness: witness, boot: rand.Text()[:10], started: time.Now(), moved: make(chan struct{}),
 		peers: map[string]peer{}, signers: map[string]time.Duration{},
 		answers: map[string]func(context.Context, jsontext.Value) (jsontext.Value, error){}, inquiry: map[string]*inquiry{},
+	}
+	r.term.Store(1)
+	if witness == nil {
+		r.witness = noWitness
 	}
 	r.life, r.stop = context.WithCancel(context.Background())
 	return r
@@ -193,7 +197,7 @@ func (r *Roster) noteGap() {
 }
 
 func (r *Roster) lapse() {
-	r.lapses++
+	r.term.Add(1)
 	r.until.Store(0)
 }
 
@@ -207,18 +211,22 @@ func (r *Roster) Lapse() {
 // Ready reports whether this instance shows all that any sync has covered.
 func (r *Roster) Ready() bool { return int64(r.now()) < r.until.Load() }
 
+// Term counts from 1, and rises whenever the instance lapses.
+func (r *Roster) Term() int64 { return r.term.Load() }
+
 // CatchUp runs a sync of this instance, and makes it ready if it held its lease throughout.
 func (r *Roster) CatchUp(sync func() error) error {
 	r.mu.Lock()
 	r.noteGap()
-	lapses := r.lapses
+	term := r.Term()
 	r.mu.Unlock()
 	if err := sync(); err != nil {
 		return err
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.noteGap(); r.lapses == lapses {
+	r.noteGap()
+	if r.Term() == term {
 		r.until.Store(int64(r.good))
 	}
 	return nil

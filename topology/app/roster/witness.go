@@ -11,6 +11,9 @@ import (
 // to keep the new one. signed is set only if every instance that asks next is sure to find the new one.
 type Witness func(ctx context.Context, name string, life time.Duration) (before string, signed bool, _ error)
 
+// noWitness has never seen a name, and so extends no lease.
+func noWitness(context.Context, string, time.Duration) (string, bool, error) { return "", false, nil }
+
 // sign extends the lease of an instance that is alone, and ends it if another has begun unheard.
 func (r *Roster) sign(ctx context.Context, timeout time.Duration) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)

@@ -82,9 +82,11 @@ func (r *Runtime) Await(ctx context.Context, groups ...string) error {
 	return r.await(ctx, set)
 }
 
-// await is the one way to wait for groups. It returns once a pass through a set of them has ended that began after the
-// call. Callers that wait for the same set share that pass. Each set has passes of its own, because a handler may wait for
-// one set while a pass through another waits for that handler.
+// await is the one way to wait for groups. It returns when a pass that started after the call has finished. Callers that wait for
+// the same set of groups share that pass.
+//
+// Each set has passes of its own. One shared queue would deadlock: a handler may wait for one set while a pass through another
+// waits for that handler.
 func (r *Runtime) await(ctx context.Context, set graph.Set) error {
 	r.passesMu.Lock()
 	passes := r.passes[set]
@@ -95,31 +97,6 @@ func (r *Runtime) await(ctx context.Context, set graph.Set) error {
 	}
 	r.passesMu.Unlock()
 	return passes.Do(ctx, struct{}{})
-}
-
-// Ping reports whether Kafka answers.
-func (r *Runtime) Ping(ctx context.Context) error {
-	if _, err := r.End(ctx, broker.Partition{Topic: r.layout.Topic(r.layout.DeadLetters)}); err != nil {
-		return fmt.Errorf("kafka: %w", err)
-	}
-	return nil
-}
-
-// interruptible returns when ctx ends, even if a request has not. sarama's requests take no context, and one to a broker
-// that has gone silent lasts until the read timeout or the runtime's end. A handler that waited for it would be taken to hang,
-// and its record would be dead-lettered.
-func interruptible[T any](ctx context.Context, r *Runtime, request func() (T, error)) (T, error) {
-	type result struct {
-		value T
-		err   error
-	}
-	answer := make(chan result, 1)
-	go func() {
-		value, err := request()
-		answer <- result{value, err}
-	}()
-	got, err := wait.For(ctx, r.life, answer)
-	return got.value, cmp.Or(err, got.err)
 }
 
 // groupWait is one group's part in a pass.
@@ -134,18 +111,18 @@ type groupWait struct {
 // offsets become visible no earlier than its outputs are written, so the next group's ends include them.
 func (r *Runtime) pass(ctx context.Context, plans []*graph.Plan) error {
 	waits, ctx := errgroup.WithContext(ctx)
-	through := map[*graph.Plan]*groupWait{}
+	waitOf := map[*graph.Plan]*groupWait{}
 	for _, p := range plans {
 		var before []*groupWait
 		for _, from := range p.Sources {
 			for _, writer := range from.Writers {
-				if earlier := through[writer]; earlier != nil {
+				if earlier := waitOf[writer]; earlier != nil {
 					before = append(before, earlier)
 				}
 			}
 		}
 		own := &groupWait{plan: p, done: make(chan struct{})}
-		through[p] = own
+		waitOf[p] = own
 		waits.Go(func() error {
 			for _, earlier := range before {
 				select {
@@ -173,12 +150,13 @@ func (r *Runtime) pass(ctx context.Context, plans []*graph.Plan) error {
 	return waits.Wait()
 }
 
-// awaitGroup waits until a group has handled what its inputs hold now, and returns those ends.
+// awaitGroup waits until a group has handled what its inputs hold now, and returns those ends. Progress from before the
+// reset with the given number does not count.
 func (r *Runtime) awaitGroup(ctx context.Context, p *graph.Plan, reset int64) (map[broker.Partition]int64, error) {
-	if r.dormant(p) {
+	if r.dormant(p) { // It is live-only, and this generation is on standby.
 		return nil, nil
 	}
-	defer r.hurry(p)()
+	defer r.hurry(p)() // Its tasks commit at once while someone waits.
 	var loops []broker.Partition
 	for _, in := range p.Inputs {
 		if slices.Contains(r.layout.Writers(in.Stream), p.Group) {
@@ -194,7 +172,7 @@ func (r *Runtime) awaitGroup(ctx context.Context, p *graph.Plan, reset int64) (m
 		err = wait.Poll(ctx, func() (bool, error) {
 			committed, err := r.committed(ctx, p)
 			for in, end := range ends {
-				// A group that has yet to take up a partition might begin after records that are written next.
+				// Even an empty partition needs a first commit. Otherwise a From(Now) group could skip records that follow this sync.
 				if at, begun := committed[in]; !begun || at.Next < end || at.Reset < reset {
 					return false, cmp.Or(err, r.stuck(p))
 				}
@@ -230,12 +208,13 @@ func (r *Runtime) committed(ctx context.Context, p *graph.Plan) (map[broker.Part
 		if all[in], err = task.ProgressAt(at); err != nil {
 			return nil, err
 		}
-		announceWritten(p, in, all[in])
+		announceWritten(p, in, all[in]) // See topology.Written.
 	}
 	return all, nil
 }
 
-// awaitReplica waits until this instance's copy of a group's tables, if it has one, holds all that is committed now.
+// awaitReplica waits until the replica of a group's tables holds all that is committed now, and then marks it ready. A replica
+// is the local store behind this instance's views, and has a follower for each partition of the changelog.
 func (r *Runtime) awaitReplica(ctx context.Context, keeper *graph.Plan, reset int64) error {
 	replica := r.replicas[keeper.Changelog]
 	if replica == nil {
@@ -267,7 +246,8 @@ func (r *Runtime) awaitFollowers(ctx context.Context, followers map[broker.Parti
 	return nil
 }
 
-// awaitFeedback follows, for one round, what a group has sent back to the processors before it that wait for it.
+// awaitFeedback covers what p has written to a Feedback input of an earlier group that waits for p with After. It waits for that
+// group and then for p, once more. Once is all that After promises, and a record that keeps going round would never end a pass.
 func (r *Runtime) awaitFeedback(ctx context.Context, p *graph.Plan, reset int64, before []*groupWait) error {
 	for _, earlier := range before {
 		partitions := earlier.plan.FeedbackFrom(p)

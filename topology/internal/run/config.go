@@ -25,6 +25,7 @@ type Config struct {
 	Guard          func(ctx context.Context) error
 	Vouch          func(ctx context.Context, topics []TopicID) error
 	Runs           map[string]int
+	OwnCluster     bool
 	ViewsOnly      bool
 	Observe        func(task.Report)
 	Partitions     int32

@@ -52,8 +52,7 @@ func Letters(ctx context.Context, host Host) iter.Seq2[Letter, error] {
 			// a new letter's offset.
 			settled := settledAt[strconv.FormatInt(m.Offset, 10)].After(m.Timestamp.Add(-24 * time.Hour))
 			p := l.Plan(letter.Processor)
-			readAnew := letter.Generation != l.Generation && p != nil && !p.OnlyLive()
-			if settled || readAnew {
+			if settled || readAgain(host, p, letter) {
 				return true
 			}
 			letter.Text = textOf(p, letter)
@@ -63,6 +62,16 @@ func Letters(ctx context.Context, host Host) iter.Seq2[Letter, error] {
 			yield(Letter{}, err)
 		}
 	}
+}
+
+// readAgain reports whether a letter's group has read its inputs again since, in a new generation or after a reset. It has then
+// handled the record or written a new letter, and a replay of the old one would apply the record twice.
+func readAgain(host Host, p *graph.Plan, letter Letter) bool {
+	if p == nil || p.OnlyLive() {
+		return false
+	}
+	r, resets := host.(*Runtime)
+	return letter.Generation != p.Layout.Generation || resets && letter.Run > 0 && letter.Run <= r.stateOf(p).reset.Load()
 }
 
 func decodeLetter(l *graph.Layout, m *graph.Message) (Letter, error) {

@@ -1,12 +1,15 @@
 package run
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"math"
 	"time"
 
 	"github.com/freshetfeed/freshet/topology/internal/broker"
 	"github.com/freshetfeed/freshet/topology/internal/graph"
+	"github.com/freshetfeed/freshet/topology/internal/wait"
 )
 
 // Host is what a [Runtime] and a [Driver] both offer to code that reads and writes their topics.
@@ -100,4 +103,29 @@ func ReadBetween(ctx context.Context, host Host, s *graph.Stream, from, to time.
 			return !known || offset != m.Offset || visit(m)
 		})
 	})
+}
+
+// Ping reports whether Kafka answers.
+func (r *Runtime) Ping(ctx context.Context) error {
+	if _, err := r.End(ctx, broker.Partition{Topic: r.layout.Topic(r.layout.DeadLetters)}); err != nil {
+		return fmt.Errorf("kafka: %w", err)
+	}
+	return nil
+}
+
+// interruptible returns when ctx ends, even if a request has not. sarama's requests take no context, and one to a broker
+// that has gone silent lasts until the read timeout or the runtime's end. A handler that waited for it would be taken to hang,
+// and its record would be dead-lettered.
+func interruptible[T any](ctx context.Context, r *Runtime, request func() (T, error)) (T, error) {
+	type result struct {
+		value T
+		err   error
+	}
+	answer := make(chan result, 1)
+	go func() {
+		value, err := request()
+		answer <- result{value, err}
+	}()
+	got, err := wait.For(ctx, r.life, answer)
+	return got.value, cmp.Or(err, got.err)
 }

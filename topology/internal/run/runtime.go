@@ -117,7 +117,7 @@ func startOnce(ctx context.Context, g *graph.Graph, config Config) (_ *Runtime, 
 		return nil, err
 	}
 	r.client.Widen(sharedConnections)
-	if r.topicIDs, err = r.client.EnsureTopics(ctx, l.Topics(), l.Name("start", false)); err != nil {
+	if r.topicIDs, err = r.client.EnsureTopics(ctx, r.topics(), l.Name("start", false)); err != nil {
 		return nil, err
 	}
 	if config.Vouch != nil {
@@ -314,4 +314,15 @@ func (r *Runtime) Read(ctx context.Context, p broker.Partition, from, to int64, 
 			Key: record.Key, Value: record.Value, Headers: record.Headers,
 		})
 	})
+}
+
+// topics returns the topology's topics. On its own cluster, nobody else is there to create a borrowed one.
+func (r *Runtime) topics() []broker.Topic {
+	topics := r.layout.Topics()
+	for i := range topics {
+		if topics[i].Borrowed && r.config.OwnCluster {
+			topics[i].Borrowed, topics[i].Retention = false, 0
+		}
+	}
+	return topics
 }

@@ -31,6 +31,7 @@ type DeadLetter struct {
 	Version    int       `json:"version"`
 	Processor  string    `json:"processor"`
 	Generation int       `json:"generation"`
+	Run        int64     `json:"run,omitempty"`
 	Time       time.Time `json:"time"`
 	Cause      string    `json:"cause"`
 	Attempts   int       `json:"attempts"`
@@ -63,7 +64,7 @@ func (c *Call) Reject(stream *graph.Stream, key string, value []byte, cause erro
 
 func (c *Call) deadLetter(letter DeadLetter) {
 	letter.Version, letter.Processor, letter.Time = 1, c.task.Plan.Name, c.Now().UTC()
-	letter.Generation = c.task.Plan.Layout.Generation
+	letter.Generation, letter.Run = c.task.Plan.Layout.Generation, c.task.reset+1
 	letter.fit(c.task.limits.slots[c.task.Plan.Dead.Slot])
 	text, err := json.Marshal(letter)
 	if err != nil {

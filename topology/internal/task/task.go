@@ -17,6 +17,8 @@ import (
 // Task runs one group's handlers for one partition. It does no I/O but reading its stores and never sleeps, so the
 // runtime and the test driver run the same code.
 type Task struct {
+	reset int64 // the number of the group's last reset
+
 	Plan      *graph.Plan
 	Partition int32
 	Life      context.Context // ends when the partition is taken away
@@ -298,6 +300,7 @@ func (t *Task) deadLetter(m *graph.Message, cause error) {
 
 // Wipe deletes all of the task's state, if that dates from before the reset of this number.
 func (t *Task) Wipe(reset int64) error {
+	t.reset = reset
 	if !slices.ContainsFunc(t.outbox.progress, func(p Progress) bool { return p.Reset < reset }) {
 		return nil
 	}
