@@ -116,15 +116,9 @@ func (in *Instance) replayLetters(r *http.Request, params url.Values) (done Sett
 	}
 	defer func() { err = cmp.Or(err, in.Refresh(r.Context())) }() // A letter may have been a write to a cache.
 	for some := range slices.Chunk(ids, lettersAtOnce) {
-		answers, err := in.questions.replay.Ask(r.Context(), some)
+		outcomes, err := in.replayWhereOwned(r.Context(), some)
 		if err != nil {
 			return done, err
-		}
-		outcomes := map[int64]topology.Replayed{}
-		for _, answer := range answers {
-			for _, outcome := range answer {
-				outcomes[outcome.ID] = outcome
-			}
 		}
 		for _, id := range some {
 			if outcome, taken := outcomes[id]; taken && outcome.Refused == "" {
@@ -135,4 +129,27 @@ func (in *Instance) replayLetters(r *http.Request, params url.Values) (done Sett
 		}
 	}
 	return done, nil
+}
+
+// ownerPatience is how long a replay waits for a partition to have an owner. It has none for a moment after a start or a rebalance.
+const ownerPatience = 15 * time.Second
+
+// replayWhereOwned has each letter replayed by the instance that runs its partition, and returns the outcomes by id.
+func (in *Instance) replayWhereOwned(ctx context.Context, ids []int64) (map[int64]topology.Replayed, error) {
+	outcomes, deadline := map[int64]topology.Replayed{}, time.Now().Add(ownerPatience)
+	for {
+		answers, err := in.questions.replay.Ask(ctx, ids)
+		if err != nil {
+			return nil, err
+		}
+		for _, answer := range answers {
+			for _, outcome := range answer {
+				outcomes[outcome.ID] = outcome
+			}
+		}
+		ids = slices.DeleteFunc(slices.Clone(ids), func(id int64) bool { _, taken := outcomes[id]; return taken })
+		if len(ids) == 0 || time.Now().After(deadline) || !topology.Sleep(ctx, 200*time.Millisecond) {
+			return outcomes, nil
+		}
+	}
 }
