@@ -40,7 +40,8 @@ func (s Switch) With(e Event) Switch {
 // Wire implements [Wired].
 func (s *Switch) Wire(w *Wire) {
 	w.Version(1)
-	if Bool(w, &s.decided); s.decided {
+	Bool(w, &s.decided)
+	if s.decided {
 		Bool(w, &s.On)
 		Int(w, &s.at)
 	}

@@ -29,7 +29,8 @@ var errMalformed = errors.New("malformed binary record")
 // the version that the following fields are in.
 func (w *Wire) Version(current uint8) uint8 {
 	stored := current
-	if Int(w, &stored); w.err == nil && (stored > current || stored == 0) {
+	Int(w, &stored)
+	if w.err == nil && (stored > current || stored == 0) {
 		w.err, w.in = fmt.Errorf("binary record of format version %d; this build reads 1 to %d", stored, current), ""
 	}
 	return stored
@@ -43,7 +44,8 @@ func (w *Wire) Require(ok bool) {
 }
 
 func (w *Wire) take(n int) string {
-	if w.Require(n >= 0 && n <= len(w.in)); w.err != nil {
+	w.Require(n >= 0 && n <= len(w.in))
+	if w.err != nil {
 		return ""
 	}
 	taken := w.in[:n]
@@ -85,7 +87,8 @@ func Float(w *Wire, v *float64) {
 // Text writes or reads a string.
 func Text[T ~string](w *Wire, v *T) {
 	n := len(*v)
-	if Int(w, &n); w.reading {
+	Int(w, &n)
+	if w.reading {
 		*v = T(w.take(n))
 	} else {
 		w.out = append(w.out, *v...)
@@ -95,8 +98,10 @@ func Text[T ~string](w *Wire, v *T) {
 // List writes or reads a slice.
 func List[T any](w *Wire, v *[]T, item func(*Wire, *T)) {
 	n := len(*v)
-	if Int(w, &n); w.reading {
-		if w.Require(n >= 0 && n <= len(w.in)); w.err != nil || n == 0 { // An item takes at least a byte.
+	Int(w, &n)
+	if w.reading {
+		w.Require(n >= 0 && n <= len(w.in))
+		if w.err != nil || n == 0 { // An item takes at least a byte.
 			return
 		}
 		*v = make([]T, n)
@@ -140,7 +145,8 @@ func (c BinaryCodec[V, P]) Parse(data []byte) (value V, err error) {
 	defer c.release(w)
 	w.reading, w.in = true, string(data)
 	P(&w.value).Wire(&w.Wire)
-	if w.Require(w.in == ""); w.err != nil {
+	w.Require(w.in == "")
+	if w.err != nil {
 		return value, w.err
 	}
 	return w.value, nil

@@ -48,7 +48,8 @@ func Lines(body []byte, received codecs.Time) (lines []byte, skipped int, err er
 		for _, e := range events {
 			lines = append(e.AppendJSON(lines), '\n')
 		}
-		if index, count = index+1, count+len(events); max(index, count) > codecs.MaxBatchEvents {
+		index, count = index+1, count+len(events)
+		if max(index, count) > codecs.MaxBatchEvents {
 			return nil, 0, codecs.ErrTooManyEvents
 		}
 	}
@@ -205,7 +206,8 @@ func unwanted(o object) error {
 	case "Follow":
 		wanted = !about.is(postTypes...)
 	case "Undo":
-		if wanted = about.is("Announce", "Like", "Follow", "Block"); wanted {
+		wanted = about.is("Announce", "Like", "Follow", "Block")
+		if wanted {
 			return unwanted(about)
 		}
 		wanted = about.is("", "Link")

@@ -124,21 +124,24 @@ func (w *walker) object(collected bool) error {
 		if err != nil {
 			return err
 		}
-		if item.Text = append(item.Text, value...); len(item.Text) > codecs.MaxBatchBytes {
+		item.Text = append(item.Text, value...)
+		if len(item.Text) > codecs.MaxBatchBytes {
 			return errTooLong
 		}
 	}
 	if _, err := w.json.ReadToken(); err != nil {
 		return err
 	}
-	if item.Text = append(item.Text, '}'); w.items > before && isCollection(item.Text) {
+	item.Text = append(item.Text, '}')
+	if w.items > before && isCollection(item.Text) {
 		return nil
 	}
 	return w.emit(item)
 }
 
 func (w *walker) emit(item Item) error {
-	if w.held = 0; w.json.StackDepth() > 0 {
+	w.held = 0
+	if w.json.StackDepth() > 0 {
 		w.items++
 		item.Number = w.items
 	}

@@ -71,7 +71,8 @@ func (item Item) update(e codecs.Event, o, post object, around audience) (_ code
 	if post["published"] != nil {
 		e.Meta, e.Given = cmp.Or(e.Meta, "{}"), e.Given|codecs.HasContent|codecs.HasTags|codecs.HasMeta
 	} else if post.translated("content") == "" { // The title or the summary must not replace the text.
-		if e.Content, e.Given = "", e.Given&^codecs.HasContent; post.translated("name") != "" && e.Given&codecs.HasVisibility == 0 {
+		e.Content, e.Given = "", e.Given&^codecs.HasContent
+		if post.translated("name") != "" && e.Given&codecs.HasVisibility == 0 {
 			return e, Skipped("an update of a title without the text")
 		}
 	}
@@ -109,7 +110,8 @@ func describe(e *codecs.Event, post object) error {
 		content = plain(content)
 	}
 	meta := details{URL: post.first("url").id(), Summary: plain(post.translated("summary"))}
-	if e.Content = cmp.Or(strings.TrimSpace(post.translated("name")+"\n\n"+content), meta.Summary); e.Content != "" {
+	e.Content = cmp.Or(strings.TrimSpace(post.translated("name")+"\n\n"+content), meta.Summary)
+	if e.Content != "" {
 		e.Given |= codecs.HasContent
 	}
 	for _, tag := range post.all("tag") {

@@ -58,7 +58,8 @@ func ParseColumns(pairs []string) (Columns, error) {
 	columns := Columns{}
 	for _, pair := range pairs {
 		column, field, _ := strings.Cut(pair, "=")
-		if column, field = strings.TrimSpace(column), strings.TrimSpace(field); field != ignored && fieldNamed(field) == "" {
+		column, field = strings.TrimSpace(column), strings.TrimSpace(field)
+		if field != ignored && fieldNamed(field) == "" {
 			column, field = field, column
 			if fieldNamed(field) == "visibility" && slices.Contains([]string{"public", "unlisted", "followers", "private"}, normal(column)) {
 				return nil, fmt.Errorf("%q would name a column: --map cannot set a value, so add a visibility column to the file", pair)

@@ -51,7 +51,8 @@ func jsonLines(t *text, o Options) events {
 			return yield(e, l.bad(err))
 		}
 		for item, err := range activitystreams.Items(bytes.NewReader(l.text)) {
-			if item.Line = l.number; err != nil {
+			item.Line = l.number
+			if err != nil {
 				return yield(codecs.Event{}, l.bad(err))
 			} else if !o.readItem(item, yield) {
 				return false
@@ -66,7 +67,8 @@ func jsonText(t *text, first line, o Options) events {
 	return func(yield func(codecs.Event, error) bool) {
 		_, _ = t.Discard(first.offset)
 		for item, err := range activitystreams.Items(t) {
-			if item.Line += first.number - 1; err != nil {
+			item.Line += first.number - 1
+			if err != nil {
 				yield(codecs.Event{}, fmt.Errorf("line %d: %w", item.Line, err))
 				return
 			}

@@ -108,7 +108,8 @@ func (t *table) reader(from io.Reader) *csv.Reader {
 func (t *table) isFiller(row []string) bool {
 	empty, header := true, len(row) >= len(t.names)
 	for i, cell := range row {
-		if cell = strings.TrimSpace(strings.TrimPrefix(cell, "\ufeff")); cell != "" {
+		cell = strings.TrimSpace(strings.TrimPrefix(cell, "\ufeff"))
+		if cell != "" {
 			empty, header = false, header && i < len(t.names) && cell == t.names[i]
 		}
 	}
@@ -139,7 +140,8 @@ func (f *rowFeed) Read(p []byte) (int, error) {
 			return 0, err
 		}
 		if f.given == 0 {
-			if f.row.number = l.number; l.number <= f.after || len(l.text) == 0 || f.comments && f.from.isBlank(l) {
+			f.row.number = l.number
+			if l.number <= f.after || len(l.text) == 0 || f.comments && f.from.isBlank(l) {
 				continue
 			}
 		}

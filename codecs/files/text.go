@@ -102,7 +102,8 @@ func (t *text) sample() (lines []line) {
 
 // next returns the next line, or io.EOF.
 func (t *text) next() (line, error) {
-	if t.number++; t.scanner.Scan() {
+	t.number++
+	if t.scanner.Scan() {
 		return line{number: t.number, text: t.scanner.Bytes()}, nil
 	}
 	switch err := t.scanner.Err(); {

@@ -195,7 +195,8 @@ func (im *importer) run(names []string, to *command.Client) (readErr, sendErr er
 }
 
 func (im *importer) reject(name string, row files.BadRow) {
-	if im.badRows++; im.badRows <= maxReported {
+	im.badRows++
+	if im.badRows <= maxReported {
 		_ = im.bar.Clear()
 		_, _ = fmt.Fprintf(im.Stderr, "%s: %v\n", name, row)
 	}

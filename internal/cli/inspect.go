@@ -70,7 +70,8 @@ func (c *setCommand) Run(p *command.Program) error {
 	values := map[string]string{}
 	for _, pair := range c.Values {
 		flag, value, given := strings.Cut(pair, "=")
-		if values[flag] = value; !given {
+		values[flag] = value
+		if !given {
 			return fmt.Errorf("%q must be like push-limit=500", pair)
 		}
 	}

@@ -78,7 +78,8 @@ func (k *Kafka) start() error {
 	case json.Unmarshal(text, &k.state) != nil || k.state.Version != 1:
 		return fmt.Errorf("%s is damaged, or was written by a newer release", k.stateFile())
 	}
-	if k.Recovering = k.state.Unclean; k.Recovering {
+	k.Recovering = k.state.Unclean
+	if k.Recovering {
 		k.state.Generation++
 	}
 	k.state.Unclean = true

@@ -87,7 +87,8 @@ func (c Client) feed(path string, limit int) []Event {
 	all := []Event{}
 	for cursor := ""; ; {
 		page := c.Page(fmt.Sprintf("%s&limit=%d&cursor=%s", path, limit, cursor))
-		if all = append(all, page.Entries...); page.Cursor == nil {
+		all = append(all, page.Entries...)
+		if page.Cursor == nil {
 			require.True(c.T, len(page.Entries) > 0 || cursor == "", "%s ends with an empty page", path)
 			return all
 		}

@@ -144,7 +144,8 @@ func (m *Model) revise(items map[string]Event, e Event) {
 	if e.Meta != nil {
 		item.Meta = e.Meta
 	}
-	if items[e.ObjectID] = item; e.Verb == "delete" {
+	items[e.ObjectID] = item
+	if e.Verb == "delete" {
 		delete(items, e.ObjectID)
 	}
 }

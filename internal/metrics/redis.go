@@ -69,7 +69,8 @@ func (h *redisHook) count(took time.Duration, err error, commands ...redis.Cmder
 		err = nil
 	}
 	kind.commands.Add(float64(len(commands)))
-	if kind.done(took, err); took >= slowTrip {
+	kind.done(took, err)
+	if took >= slowTrip {
 		kind.slow.Inc()
 	}
 }

@@ -104,7 +104,8 @@ func (k *keySource) fetchIfDue(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), fetchTimeout) // Other requests wait for it too.
 	defer cancel()
 	keys, err := k.fetch(ctx)
-	if k.tried = time.Now(); err == nil {
+	k.tried = time.Now()
+	if err == nil {
 		k.set.Store(&keySet{keys, k.tried})
 		return
 	}

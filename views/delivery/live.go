@@ -79,7 +79,8 @@ func (l *live) round(ctx context.Context) (worked bool, err error) {
 	outcomes, err := l.sendAll(ctx, s, batch)
 	var disable string
 	for i, o := range outcomes {
-		if l.record(batch[i], o); i >= retried {
+		l.record(batch[i], o)
+		if i >= retried {
 			t.Next, t.Through, l.queue = batch[i].Offset+1, codecs.TimeOf(batch[i].Timestamp), l.queue[1:]
 		}
 		if o.gone() {
@@ -139,7 +140,8 @@ func (l *live) refill(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			if l.queue, size = append(l.queue, entry), size+sizeOf(&entry.Value); size > maxQueueBytes {
+			l.queue, size = append(l.queue, entry), size+sizeOf(&entry.Value)
+			if size > maxQueueBytes {
 				last = entry.Offset
 				break
 			}
@@ -190,7 +192,8 @@ func (l *live) sendAll(ctx context.Context, s *webhooks.Subscription, batch []we
 				if i >= int64(len(batch)) {
 					return
 				}
-				if outcomes[i], errs[i] = l.attempt(s, batch[i]); errs[i] != nil || outcomes[i].notBefore != 0 || outcomes[i].gone() {
+				outcomes[i], errs[i] = l.attempt(s, batch[i])
+				if errs[i] != nil || outcomes[i].notBefore != 0 || outcomes[i].gone() {
 					end()
 				}
 			}

@@ -83,7 +83,8 @@ func (c *Courier) apply(ctx context.Context, s *webhooks.Subscription, d Draft, 
 		rules, err = d.Rules.Checked()
 	}
 	if d.OwnerID != nil && err == nil {
-		if s.OwnerID = *d.OwnerID; s.OwnerID != "" && codecs.CheckID(s.OwnerID) != nil {
+		s.OwnerID = *d.OwnerID
+		if s.OwnerID != "" && codecs.CheckID(s.OwnerID) != nil {
 			err = fmt.Errorf("ownerId %w", codecs.CheckID(s.OwnerID))
 		}
 	}
@@ -100,7 +101,8 @@ func (c *Courier) apply(ctx context.Context, s *webhooks.Subscription, d Draft, 
 		}
 	}
 	if d.Enabled != nil {
-		if s.Disabled, facets = "", append(facets, webhooks.Status); !*d.Enabled {
+		s.Disabled, facets = "", append(facets, webhooks.Status)
+		if !*d.Enabled {
 			s.Disabled = "disabled on request"
 		}
 	}

@@ -80,7 +80,8 @@ func (j *job) run(ctx context.Context) error {
 		if entry.Timestamp.Before(from) || !entry.Timestamp.Before(to) || seen[id] || older[id] {
 			continue
 		}
-		if seen[id] = true; len(seen) == maxSeen {
+		seen[id] = true
+		if len(seen) == maxSeen {
 			seen, older = map[digest]bool{}, seen
 		}
 		if entry.Offset < *entry.next {
@@ -105,7 +106,8 @@ func (j *job) insist(ctx context.Context, attempt func() (outcome, error)) error
 			return err
 		}
 		o, err := attempt()
-		if j.note(o); err != nil || !o.failed() {
+		j.note(o)
+		if err != nil || !o.failed() {
 			return err
 		}
 		if ctx.Err() == nil && (o.gone() || attempts == replayAttempts) {
@@ -125,7 +127,8 @@ func (j *job) holdUntil(ctx context.Context, until codecs.Time) (err error) {
 			if j.subscription, err = j.beginRound(ctx); err != nil {
 				return err
 			}
-			if j.roundEnds = time.Now().Add(roundTime); !j.subscription.Exists() {
+			j.roundEnds = time.Now().Add(roundTime)
+			if !j.subscription.Exists() {
 				return failure("the webhook was deleted")
 			}
 		}

@@ -70,7 +70,8 @@ func (c *Courier) keep(id string) *worker {
 
 func (w *worker) retire() {
 	w.cancel()
-	if w.lease.Stop(); w.workers[w.id] == w {
+	w.lease.Stop()
+	if w.workers[w.id] == w {
 		delete(w.workers, w.id)
 	}
 }
@@ -100,7 +101,8 @@ func (c *Courier) Offer(entry webhooks.Entry, previous int64) {
 	if w == nil {
 		return
 	}
-	if w.learn(previous); w.offeredBytes > maxOfferedBytes {
+	w.learn(previous)
+	if w.offeredBytes > maxOfferedBytes {
 		w.learn(entry.Offset)
 		return
 	}
@@ -133,7 +135,8 @@ func (w *worker) run(ctx context.Context) (err error) {
 	}
 	w.task.Claims, w.task.Worker = w.task.Claims+1, rand.Text()[:10]
 	var job bool
-	if w.webhookID, job = webhooks.WebhookOf(w.id); job {
+	w.webhookID, job = webhooks.WebhookOf(w.id)
+	if job {
 		return w.replay(ctx)
 	}
 	return (&live{worker: w}).deliver(ctx)
@@ -174,7 +177,8 @@ func (w *worker) attempt(s *webhooks.Subscription, entry webhooks.Entry) (o outc
 		return o, err
 	}
 	var shown bool
-	if entry.Value, shown = s.Current.Rules.Disclose(entry.Value, standing); shown {
+	entry.Value, shown = s.Current.Rules.Disclose(entry.Value, standing)
+	if shown {
 		o = w.send(w.requests, s, Activity(entry))
 		o.ActivityID = entry.Value.ActivityID
 	}

@@ -94,7 +94,8 @@ func (s spec) runBaseline(ctx context.Context) {
 		var total int64
 		for p := range int32(partitions) {
 			end, err := kafka.GetOffset(s.Namespace+".events", p, sarama.OffsetNewest)
-			if total += end; err != nil {
+			total += end
+			if err != nil {
 				return err
 			}
 		}
@@ -128,13 +129,15 @@ func (b *baseline) work(shift context.Context) {
 			return
 		case text := <-b.jobs:
 			var p plainPost
-			if check(json.Unmarshal(text, &p)); b.Kind == mastodon {
+			check(json.Unmarshal(text, &p))
+			if b.Kind == mastodon {
 				b.asMastodon(ctx, p)
 			} else {
 				b.push(ctx, pipe, p)
 			}
 		}
-		if unsent++; pipe.Len() >= pipelined || len(b.jobs) == 0 || b.Kind == mastodon {
+		unsent++
+		if pipe.Len() >= pipelined || len(b.jobs) == 0 || b.Kind == mastodon {
 			must(pipe.Exec(ctx))
 			b.handled.Add(unsent)
 			unsent = 0
@@ -153,7 +156,8 @@ func (b *baseline) eachFeed(author string, visit func(key string)) {
 func (b *baseline) push(ctx context.Context, pipe redis.Pipeliner, p plainPost) {
 	var score, member any = strconv.FormatInt(p.PublishAt.UnixMicro(), 10), p.ActivityID
 	b.eachFeed(p.ActorID, func(key string) {
-		if pipe.Do(ctx, "ZADD", key, score, member); rand.N(100) == 0 {
+		pipe.Do(ctx, "ZADD", key, score, member)
+		if rand.N(100) == 0 {
 			pipe.ZRemRangeByRank(ctx, key, 0, -feedCap-1)
 		}
 	})

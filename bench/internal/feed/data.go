@@ -128,7 +128,8 @@ func (w *writer) followed() int32 {
 }
 
 func (w *writer) post(author int32) post {
-	if w.count, w.last = w.count+1, w.last.Add(time.Microsecond); time.Since(w.last) > time.Microsecond {
+	w.count, w.last = w.count+1, w.last.Add(time.Microsecond)
+	if time.Since(w.last) > time.Microsecond {
 		w.last = time.Now().UTC().Truncate(time.Microsecond)
 	}
 	return post{fmt.Sprintf("p%09d", w.count), author, w.last}

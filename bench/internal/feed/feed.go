@@ -40,7 +40,8 @@ func (c *Command) Run(ctx context.Context) error {
 	if len(c.Kafka) == 0 || c.Redis == "" || c.Elasticsearch == "" {
 		return errors.New("this needs --kafka, --redis and --elasticsearch: see scripts/services")
 	}
-	if c.ctx, c.source = ctx, sourceIn(c.Datasets); c.Accounts > 0 {
+	c.ctx, c.source = ctx, sourceIn(c.Datasets)
+	if c.Accounts > 0 {
 		c.source = source{Accounts: c.Accounts}
 	}
 	err := caught(func() {
@@ -146,7 +147,8 @@ func (c *Command) requireFeeds(s *side, readers []int32) {
 	client := s.redis()
 	for i, want := range c.timelines(s.posted, readers, feedCap) {
 		got := must(client.ZRangeArgs(c.ctx, redis.ZRangeArgs{Key: s.feedKey(c.accounts[readers[i]]), Start: "-inf", Stop: "(1e18", ByScore: true}).Result())
-		if slices.Reverse(got); !slices.Equal(got[:min(len(got), feedCap)], want) {
+		slices.Reverse(got)
+		if !slices.Equal(got[:min(len(got), feedCap)], want) {
 			check(fmt.Errorf("%s has the wrong feed for %s", s.Kind, c.accounts[readers[i]]))
 		}
 	}

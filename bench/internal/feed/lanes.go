@@ -38,7 +38,8 @@ func (c *Lanes) Run(ctx context.Context) error {
 			s := c.start(ctx, spec{Kind: whole, OneLane: oneLane})
 			defer s.stop()
 			imported := s.timed(func() { s.load(history) }).Elapsed
-			if report.Note("import of %d events, one lane %t: %.1f s", len(history), oneLane, imported.Seconds()); !oneLane {
+			report.Note("import of %d events, one lane %t: %.1f s", len(history), oneLane, imported.Seconds())
+			if !oneLane {
 				rebuilt := s.timed(s.rebuild).Elapsed
 				report.Note("their rebuild: %.1f s", rebuilt.Seconds())
 				report.Ratio("rebuild", float64(imported)/float64(rebuilt))

@@ -129,7 +129,8 @@ func (s *side) freshness(w *writer, readers []int32, perSecond int, goOn func(in
 			began, err := time.Now(), s.publish(w.line(p))
 			// Polling is spaced by a twentieth of the time so far, so that it does not load the slower side more.
 			for page := []byte(nil); err == nil && !bytes.Contains(page, []byte(p.id)); {
-				if topology.Sleep(s.ctx, max(2*time.Millisecond, time.Since(began)/20)); time.Since(began) > 5*time.Minute {
+				topology.Sleep(s.ctx, max(2*time.Millisecond, time.Since(began)/20))
+				if time.Since(began) > 5*time.Minute {
 					return fmt.Errorf("%s never showed", p.id)
 				}
 				page, err = s.try(http.MethodGet, timelineOf(w.accounts[reader])+"&limit=20", nil)

@@ -85,7 +85,8 @@ func (s *side) launch() {
 	s.process = exec.CommandContext(s.ctx, must(os.Executable()), "feed-worker", string(must(json.Marshal(s.spec))))
 	s.process.Stderr, s.stdin = os.Stderr, must(s.process.StdinPipe())
 	lines := bufio.NewScanner(must(s.process.StdoutPipe()))
-	if check(s.process.Start()); !lines.Scan() {
+	check(s.process.Start())
+	if !lines.Scan() {
 		check(errors.Join(fmt.Errorf("%s did not start", s.Kind), s.process.Wait()))
 	}
 	s.url = lines.Text()

@@ -27,7 +27,8 @@ func (d *dataset) matrix() *matrix {
 		m.likes[l.user], m.likers[l.item], m.items = append(m.likes[l.user], l.item), append(m.likers[l.item], l.user), append(m.items, l.item)
 	}
 	for _, l := range d.test {
-		if m.items = append(m.items, l.item); len(m.likes[l.user]) < d.enough {
+		m.items = append(m.items, l.item)
+		if len(m.likes[l.user]) < d.enough {
 			continue
 		}
 		if m.held[l.user] == nil {

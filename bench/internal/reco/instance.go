@@ -48,11 +48,13 @@ func (c *Command) with(ctx context.Context, weights map[string]float64, work fun
 }
 
 func (in *instance) call(method, path string, body io.Reader) string {
-	if in.err = cmp.Or(in.err, in.life.Err()); in.err != nil {
+	in.err = cmp.Or(in.err, in.life.Err())
+	if in.err != nil {
 		return ""
 	}
 	reply, err := feedtest.Client{URL: in.URL, Key: in.Key}.Try(method, path, body)
-	if in.err = err; err == nil && reply.Status >= http.StatusMultipleChoices {
+	in.err = err
+	if err == nil && reply.Status >= http.StatusMultipleChoices {
 		in.err = fmt.Errorf("%s %s: %d %s", method, path, reply.Status, reply.Body)
 	}
 	return reply.Body

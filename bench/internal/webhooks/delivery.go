@@ -95,7 +95,8 @@ func (b *bed) dropTopics() error {
 func call[T any](ctx context.Context, b *bed, method, path, body string, answer *T) error {
 	request, reply := httptest.NewRequestWithContext(ctx, method, path, strings.NewReader(body)), httptest.NewRecorder()
 	request.Header.Set("Authorization", "Bearer "+b.server.Key)
-	if b.server.ServeHTTP(reply, request); reply.Code/100 != 2 {
+	b.server.ServeHTTP(reply, request)
+	if reply.Code/100 != 2 {
 		return fmt.Errorf("%s %s: %s", method, path, reply.Body)
 	}
 	return json.Unmarshal(reply.Body.Bytes(), answer)

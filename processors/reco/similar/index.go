@@ -47,12 +47,14 @@ func (x *Index) Add(id string, f Features) {
 		return
 	}
 	place := uint16(x.next)
-	if x.next = (x.next + 1) % Capacity; int(place) == len(x.ring) {
+	x.next = (x.next + 1) % Capacity
+	if int(place) == len(x.ring) {
 		x.ring, x.sketches = append(x.ring, post{}), append(x.sketches, sketchWords{})
 	}
 	x.evict(x.ring[place])
 	x.ring[place] = post{id: id, terms: f.Terms, weight: float32(1 / math.Sqrt(float64(len(f.Terms)/termBytes+2)))}
-	if x.places[id] = place; f.Sketch != "" {
+	x.places[id] = place
+	if f.Sketch != "" {
 		x.ring[place].dimensions, x.sketches[place] = int32(f.Dimensions), wordsOf(f.Sketch)
 	}
 	for term := range f.terms() {

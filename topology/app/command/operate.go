@@ -34,7 +34,8 @@ func (c Consent) Ask(p *Program, format string, args ...any) error {
 	}
 	_, _ = fmt.Fprintf(p.Stderr, format+" Go on? [y/N] ", args...)
 	answer, _ := bufio.NewReader(p.Stdin).ReadString('\n')
-	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
+	answer = strings.ToLower(strings.TrimSpace(answer))
+	if answer != "y" && answer != "yes" {
 		return errors.New("nothing was done; --yes skips the question")
 	}
 	return nil

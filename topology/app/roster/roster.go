@@ -125,7 +125,8 @@ func (r *Roster) Join(ctx context.Context) error {
 
 // notAlone takes back what was granted beyond the beats that have come back.
 func (r *Roster) notAlone() {
-	if r.good = r.lease; r.until.Load() != 0 {
+	r.good = r.lease
+	if r.until.Load() != 0 {
 		r.until.Store(int64(r.good))
 	}
 	r.noteGap()
@@ -185,7 +186,8 @@ func (r *Roster) renew(sent time.Duration) {
 }
 
 func (r *Roster) extend(until time.Duration) {
-	if r.good = max(r.good, until); r.until.Load() != 0 {
+	r.good = max(r.good, until)
+	if r.until.Load() != 0 {
 		r.until.Store(int64(r.good))
 	}
 }

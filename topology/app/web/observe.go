@@ -29,7 +29,8 @@ func (t *table) observed(route Route, next http.Handler) http.Handler {
 		began, status, recorder := time.Now(), http.StatusInternalServerError, &statusRecorder{ResponseWriter: w}
 		defer func() { t.observer(Finished{route.Method, route.Path, status, time.Since(began)}) }()
 		next.ServeHTTP(recorder, r)
-		if status = cmp.Or(recorder.status, http.StatusOK); status == http.StatusServiceUnavailable && r.Context().Err() != nil {
+		status = cmp.Or(recorder.status, http.StatusOK)
+		if status == http.StatusServiceUnavailable && r.Context().Err() != nil {
 			status = clientLeft
 		}
 	})

@@ -39,7 +39,8 @@ func (c *Client) send(to *sarama.Broker, request func(*sarama.Broker) error) err
 		to = <-idle
 		_ = to.Open(c.Config()) // It may be open already.
 		defer func() {
-			if idle <- to; c.Closed() {
+			idle <- to
+			if c.Closed() {
 				hangUp(idle)
 			}
 		}()

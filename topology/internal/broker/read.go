@@ -78,7 +78,8 @@ func (c *Client) Ends(ctx context.Context, partitions []Partition) (map[Partitio
 		return known.stable >= high[p]
 	}
 	return ends, wait.Poll(ctx, func() (bool, error) {
-		if open = slices.DeleteFunc(open, settled); len(open) == 0 {
+		open = slices.DeleteFunc(open, settled)
+		if len(open) == 0 {
 			return true, nil
 		}
 		stable, err := c.offsets(ctx, open, sarama.OffsetNewest, sarama.ReadCommitted)
@@ -164,7 +165,8 @@ func (c *Client) fetch(ctx context.Context, p Partition, offset int64) (block *s
 		if err != nil {
 			return err
 		}
-		if block = response.GetBlock(p.Topic, p.Index); block == nil {
+		block = response.GetBlock(p.Topic, p.Index)
+		if block == nil {
 			return sarama.ErrIncompleteResponse
 		}
 		if block.Err != sarama.ErrNoError && block.Err != sarama.ErrOffsetOutOfRange {

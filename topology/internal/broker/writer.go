@@ -190,7 +190,8 @@ func (w *Writer) produce(ctx context.Context, records Records, ends map[Partitio
 		round := map[Partition]*sarama.RecordBatch{}
 		s.records, s.pointers = s.records[:0], s.pointers[:0]
 		for p, queue := range rest {
-			if round[p], rest[p] = w.batch(s, p, queue); len(rest[p]) == 0 {
+			round[p], rest[p] = w.batch(s, p, queue)
+			if len(rest[p]) == 0 {
 				delete(rest, p)
 			}
 		}
@@ -244,7 +245,8 @@ func (w *Writer) batch(s *slab, p Partition, queue [][]Record) (_ *sarama.Record
 			break
 		}
 		s.records = append(s.records, sarama.Record{OffsetDelta: int64(n), Key: r.Key, Value: r.Value, Headers: r.Headers})
-		if queue[0] = queue[0][1:]; len(queue[0]) == 0 {
+		queue[0] = queue[0][1:]
+		if len(queue[0]) == 0 {
 			queue = queue[1:]
 		}
 	}

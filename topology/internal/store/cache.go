@@ -94,7 +94,8 @@ func (s shelf) get(buffer []byte, key string) (value []byte, known bool) {
 	}
 	var scratch [128]byte
 	// A present value ends in one more byte, which tells an empty one from none.
-	if value, known = s.values.HasGet(buffer[:0], s.key(scratch[:0], key)); len(value) == 0 {
+	value, known = s.values.HasGet(buffer[:0], s.key(scratch[:0], key))
+	if len(value) == 0 {
 		return nil, known
 	}
 	return value[:len(value)-1], true

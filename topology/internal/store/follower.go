@@ -60,7 +60,8 @@ func (f *Follower) flush() {
 	if f.err != nil || f.end == f.stored {
 		return
 	}
-	if f.err = f.DB.Write(f.partition, f.pending, f.end); f.err == nil {
+	f.err = f.DB.Write(f.partition, f.pending, f.end)
+	if f.err == nil {
 		f.stored = f.end
 	}
 	f.pending, f.bytes = nil, 0

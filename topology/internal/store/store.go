@@ -242,11 +242,13 @@ func (d *DB) Write(partition int32, changes []Change, end int64) error {
 		batch.Reset()
 		for _, r := range chunk {
 			c := changes[r.index]
-			if key = append(key[:0], c.Key...); c.Value == nil {
+			key = append(key[:0], c.Key...)
+			if c.Value == nil {
 				batch.Delete(key)
 				continue
 			}
-			if batch.Put(key, c.Value); d.present != nil {
+			batch.Put(key, c.Value)
+			if d.present != nil {
 				d.present.add(key)
 			}
 		}
