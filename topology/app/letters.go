@@ -134,22 +134,30 @@ func (in *Instance) replayLetters(r *http.Request, params url.Values) (done Sett
 // ownerPatience is how long a replay waits for a partition to have an owner. It has none for a moment after a start or a rebalance.
 const ownerPatience = 15 * time.Second
 
-// replayWhereOwned has each letter replayed by the instance that runs its partition, and returns the outcomes by id.
+// replayWhereOwned has each letter replayed by the instance that runs its partition, and returns the outcomes by id. A rebalance
+// can cut that short, so it asks again for the letters that are still open.
 func (in *Instance) replayWhereOwned(ctx context.Context, ids []int64) (map[int64]topology.Replayed, error) {
 	outcomes, deadline := map[int64]topology.Replayed{}, time.Now().Add(ownerPatience)
 	for {
-		answers, err := in.questions.replay.Ask(ctx, ids)
-		if err != nil {
-			return nil, err
-		}
+		answers, askErr := in.questions.replay.Ask(ctx, ids)
 		for _, answer := range answers {
 			for _, outcome := range answer {
 				outcomes[outcome.ID] = outcome
 			}
 		}
 		ids = slices.DeleteFunc(slices.Clone(ids), func(id int64) bool { _, taken := outcomes[id]; return taken })
-		if len(ids) == 0 || time.Now().After(deadline) || !topology.Sleep(ctx, 200*time.Millisecond) {
-			return outcomes, nil
+		if len(ids) == 0 || time.Now().After(deadline) || !topology.Sleep(ctx, 500*time.Millisecond) {
+			return outcomes, askErr
+		}
+		in.Log.Debug("asking again for a replay of dead letters", "error", askErr)
+		open := map[int64]bool{}
+		if err := in.eachLetter(ctx, nil, func(letter topology.Letter) { open[letter.ID] = true }); err != nil {
+			return nil, err
+		}
+		for _, id := range ids {
+			if !open[id] { // Its replay committed, although no answer came.
+				outcomes[id] = topology.Replayed{ID: id}
+			}
 		}
 	}
 }
